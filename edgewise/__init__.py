@@ -1,0 +1,1 @@
+"""Edgewise: a fast, durable executor for JSON workflow graphs."""

@@ -1,0 +1,1 @@
+"""Node types: how they are declared, the built-in ones, and the expressions in their params."""

@@ -1,0 +1,72 @@
+"""Paths such as `orders.results[0]?.id`: the expressions that need no JavaScript."""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from edgewise.nodes.errors import ExpressionError
+
+_QUOTED = r"""(?:"(?:[^"\\]|\\["'\\])*"|'(?:[^'\\]|\\["'\\])*')"""
+_ROOT = re.compile(rf"\$node\s*\[\s*(?P<name>{_QUOTED})\s*\]|\$inputs?\b|\w[\w-]*")
+_STEP = re.compile(rf"(?P<dot>\??\.)(?P<key>[\w$][\w$-]*)|(?P<maybe>\?\.)?\[\s*(?P<index>[0-9]+|{_QUOTED})\s*\]")
+# These have the shape of a path, but are JavaScript unless a node has that id.
+_JAVASCRIPT_ROOT = re.compile(r"true|false|null|undefined|NaN|Infinity|Math|Number|[0-9][0-9e_-]*")
+
+
+class Step(NamedTuple):
+    key: str
+    optional: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Path:
+    text: str
+    root: str
+    """A node id or a variable; with `by_name`, what stood in `$node["..."]`."""
+    by_name: bool
+    steps: tuple[Step, ...]
+
+    def follow(self, value: Any) -> Any:
+        """Walk from the root's value. A missing key is an error unless `?.` stands before or after it."""
+        for position, (key, _) in enumerate(self.steps):
+            if isinstance(value, dict) and key in value:
+                value = value[key]
+            elif isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+                value = value[int(key)]
+            elif key == "length" and isinstance(value, list | str):
+                value = len(value) if isinstance(value, list) else len(value.encode("utf-16-le")) // 2
+            elif any(step.optional for step in self.steps[position : position + 2]):
+                return None
+            else:
+                raise ExpressionError(f"{{{{{self.text}}}}} has no value: there is no {key!r} in {_describe(value)}")
+        return value
+
+
+def parse_path(text: str, node_ids: Container[str] = ()) -> Path | None:
+    """The path that `text` spells, or None if it is anything else."""
+    text = text.strip()
+    root = _ROOT.match(text)
+    if not root or (_JAVASCRIPT_ROOT.fullmatch(root[0]) and root[0] not in node_ids):
+        return None
+    steps, position = [], root.end()
+    while position < len(text):
+        step = _STEP.match(text, position)
+        if not step:
+            return None
+        steps.append(Step(step["key"] or _unquote(step["index"]), step["dot"] == "?." or bool(step["maybe"])))
+        position = step.end()
+    return Path(text, _unquote(root["name"] or root[0]), bool(root["name"]), tuple(steps))
+
+
+def _unquote(text: str) -> str:
+    return re.sub(r"\\(.)", r"\1", text[1:-1]) if text[0] in "\"'" else text
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, dict):
+        keys = ", ".join(map(repr, list(value)[:10])) + (", ..." if len(value) > 10 else "")
+        return f"an object with the keys {keys}" if value else "an empty object"
+    if isinstance(value, list):
+        return f"a list of {len(value)}"
+    return {str: "a string", bool: "a boolean", type(None): "null"}.get(type(value), "a number")
