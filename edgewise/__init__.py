@@ -1,1 +1,63 @@
 """Edgewise: a fast, durable executor for JSON workflow graphs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from edgewise.client import Client, Run
+    from edgewise.embedding import embedded
+    from edgewise.nodes.context import Context, Outputs
+    from edgewise.nodes.declaring import node
+    from edgewise.nodes.errors import NonRetryableError
+    from edgewise.orchestrator.errors import (
+        ConfigurationError,
+        EdgewiseError,
+        Fault,
+        InvalidInput,
+        InvalidWorkflow,
+        NotFound,
+        Unavailable,
+    )
+    from edgewise.orchestrator.views import Event, RunSummary, Snapshot
+    from edgewise.validation import validate
+
+__all__ = [
+    "Client",
+    "ConfigurationError",
+    "Context",
+    "EdgewiseError",
+    "Event",
+    "Fault",
+    "InvalidInput",
+    "InvalidWorkflow",
+    "NonRetryableError",
+    "NotFound",
+    "Outputs",
+    "Run",
+    "RunSummary",
+    "Snapshot",
+    "Unavailable",
+    "embedded",
+    "node",
+    "validate",
+]
+
+# Names are imported on first use, so that the CLI and each worker process load only what they need.
+_MODULES = {
+    "client": "Client Run",
+    "embedding": "embedded",
+    "nodes.context": "Context Outputs",
+    "nodes.declaring": "node",
+    "nodes.errors": "NonRetryableError",
+    "orchestrator.errors": "ConfigurationError EdgewiseError Fault InvalidInput InvalidWorkflow NotFound Unavailable",
+    "orchestrator.views": "Event RunSummary Snapshot",
+    "validation": "validate",
+}
+
+if not TYPE_CHECKING:  # Type checkers would take it to mean that every name exists.
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names.split():
+                return globals().setdefault(name, getattr(import_module(f"edgewise.{module}"), name))
+        raise AttributeError(f"module 'edgewise' has no attribute {name!r}")

@@ -1,0 +1,112 @@
+"""A whole deployment for the length of a `with` block: a private Redis, SQLite and real workers."""
+
+import fcntl
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from edgewise.client import Client
+from edgewise.nodes.catalog import workers_catalog
+from edgewise.nodes.loading import stop_if_loading
+from edgewise.orchestrator.errors import ConfigurationError, Unavailable
+from edgewise.orchestrator.settings import slice_ms
+from edgewise.orchestrator.views import ENDED
+from edgewise.validation import NodeSources, embedded_types, source_list
+from edgewise.workers.options import WorkerOptions
+from edgewise.workers.processes import Subprocess
+
+log = logging.getLogger("edgewise")
+_FINISH_SECONDS = 3.0
+_STOP_SECONDS = 30.0
+_LONGEST_TEMP_FOLDER = 60  # A socket's path can have about 100 bytes.
+
+
+class _EmbeddedClient(Client):
+    # No other worker will come, so a run of a type that only this process knows would wait forever.
+    _catalog = staticmethod(workers_catalog)
+
+
+@contextmanager
+def embedded(
+    nodes: NodeSources = (),
+    concurrency: int | None = None,
+    *,
+    data_dir: str | os.PathLike[str] | None = None,
+    output: int | None = None,
+) -> Iterator[Client]:
+    """Yields a client of a deployment that ends with the block, or with this process.
+
+    `nodes` are files or module names, and `concurrency` is the number of processes (default: one for each core).
+    With `data_dir`, workflows and runs are kept there, and unfinished runs go on the next time. Without it they get
+    3 seconds to finish. `output` is a file descriptor for what nodes print.
+    """
+    stop_if_loading()
+    if concurrency is not None and concurrency < 1:
+        raise ConfigurationError(f"concurrency must be 1 or more, not {concurrency}")
+    with ExitStack() as stack:
+        is_too_long = len(os.fsencode(tempfile.gettempdir())) > _LONGEST_TEMP_FOLDER
+        scratch = Path(tempfile.mkdtemp(prefix="edgewise-", dir="/tmp" if is_too_long else None))
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        folder = stack.enter_context(_claimed(Path(data_dir))) if data_dir else scratch
+        options = WorkerOptions(
+            redis_url=f"unix://{quote(str(scratch / 'redis.sock'))}",
+            database_url=f"sqlite:///{quote(str(folder / 'edgewise.db'))}",
+            nodes=source_list(nodes),
+            concurrency=concurrency,
+            slice_ms=slice_ms(),
+            import_path=[os.path.abspath(entry) for entry in sys.path],
+            embedded_dir=str(folder),
+            keeps_data=bool(data_dir),
+        )
+        worker = Subprocess("edgewise.workers.supervisor", options, output=output)
+        stack.callback(_stop, worker)
+        worker.wait_until_ready()
+        client = stack.enter_context(_EmbeddedClient(options.redis_url, options.database_url))
+        embedded_types.update(workers_catalog(client._engine.live.connection))
+        yield client
+        if not data_dir:
+            with suppress(Unavailable):
+                _let_runs_finish(client)
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[Path]:
+    """Two servers writing to one folder would corrupt it."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "lock").open("w")
+    except OSError as error:
+        raise ConfigurationError(f"cannot keep data in {folder}: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ConfigurationError(f"{folder} is in use by another Edgewise") from None
+        yield folder.resolve()
+
+
+def _let_runs_finish(client: Client) -> None:
+    live, give_up_at = client._engine.live, time.monotonic() + _FINISH_SECONDS
+    while unfinished := [run for run in live.summaries() if run.status not in ENDED]:
+        if time.monotonic() > give_up_at:
+            advice = "wait() for them, or pass data_dir to embedded() to have them go on the next time"
+            log.warning("discarding %d unfinished runs; %s", len(unfinished), advice)
+            return
+        time.sleep(0.05)
+
+
+def _stop(worker: Subprocess) -> None:
+    worker.dismiss()
+    try:
+        with suppress(subprocess.TimeoutExpired):
+            worker.process.wait(_STOP_SECONDS)
+    finally:
+        worker.kill()

@@ -1,0 +1,50 @@
+"""Nodes that send their input down one of several handles."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from edgewise.nodes.context import Context, Outputs
+from edgewise.nodes.declaring import Params, builtin
+from edgewise.orchestrator.definitions.ir import Closed
+from edgewise.orchestrator.definitions.problems import Problem
+from edgewise.orchestrator.planning.behaviour import Behaviour
+
+DEFAULT = "default"
+
+
+@builtin("condition", handles=("true", "false"))
+def condition(ctx: Context, condition: Any) -> Outputs:
+    """Outputs its input on `true` or on `false`."""
+    return Outputs({"true" if condition or condition in ([], {}) else "false": ctx.input})
+
+
+class Case(Closed):
+    equals: Any
+    handle: Annotated[str, Field(min_length=1)]
+
+
+def _describe_switch(behaviour: Behaviour, params: Params) -> None:
+    try:
+        handles = [str(case["handle"]) for case in params["cases"]]
+    except (LookupError, TypeError):
+        handles = None
+    if isinstance(params.get("cases"), str) or any("{{" in handle for handle in handles or ()):
+        message = "the cases must be a list whose handles are written out, since edges name them"
+        behaviour.problems = [*behaviour.problems, Problem("invalid_params", ("cases",), message)]
+    behaviour.handles = None if handles is None else [*handles, DEFAULT]
+
+
+@builtin("switch", describe=_describe_switch)
+def switch(ctx: Context, value: Any, cases: list[Case]) -> Outputs:
+    """Outputs its input on the handle of the first case that equals `value` as JSON, else on `default`."""
+    return Outputs({next((case.handle for case in cases if _same_json(case.equals, value)), DEFAULT): ctx.input})
+
+
+def _same_json(first: Any, second: Any) -> bool:
+    """Python would have True equal 1."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(_same_json(first[key], second[key]) for key in first)
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_same_json, first, second))
+    return bool(first == second) and isinstance(first, bool) == isinstance(second, bool)

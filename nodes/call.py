@@ -1,0 +1,110 @@
+"""The context as expressions and built-in nodes see it."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from threading import Lock
+from typing import Any, Protocol, TypeVar
+
+from edgewise.nodes.context import Context
+from edgewise.nodes.paths import Path
+from edgewise.nodes.secrets import missing_secret, secrets
+from edgewise.orchestrator.engine import Engine
+from edgewise.orchestrator.jsontext import decode, dumps
+from edgewise.orchestrator.state.claims import Assignment, Claim
+
+T = TypeVar("T")
+Bound = Mapping[str, Sequence[Any]]
+"""For each name: its position among the assignment's reads, and the key to take from that value, if any."""
+NO_OUTPUT: Any = object()
+_LARGE_VALUES_KEPT = 4
+
+
+class Runtime(Protocol):
+    """What a lane provides to the nodes that run in it."""
+
+    @property
+    def engine(self) -> Engine: ...
+
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T: ...
+
+    def interruptibly(self, call: "Call", work: Callable[["Call"], T]) -> T:
+        """Runs `work` so that a time limit or a revoke may cut it short."""
+
+
+class JobFacts(Protocol):
+    @property
+    def names(self) -> Bound: ...
+
+    @property
+    def node_names(self) -> Bound: ...
+
+    @property
+    def is_builtin(self) -> bool: ...
+
+
+class _LargeValues:
+    """Decoded values that many nodes read a little of, such as the input of a run that loops over part of it."""
+
+    def __init__(self) -> None:
+        self._values: OrderedDict[tuple[bytes, ...], Any] = OrderedDict()
+        self._lock = Lock()
+
+    def get(self, address: tuple[bytes, ...], claim: Claim) -> Any:
+        with self._lock:
+            if address not in self._values:
+                self._values[address] = decode(claim.fetch(address))
+                if len(self._values) > _LARGE_VALUES_KEPT:
+                    self._values.popitem(last=False)
+            self._values.move_to_end(address)
+            return self._values[address]
+
+
+_large_values = _LargeValues()
+
+
+class Call(Context):
+    def __init__(self, assignment: Assignment, claim: Claim, job: JobFacts, runtime: Runtime) -> None:
+        self._assignment, self._claim, self.job, self.runtime = assignment, claim, job, runtime
+        self._read: dict[int, Any] = {}
+
+    def end(self) -> None:
+        self._is_over = True
+
+    def root(self, name: str, by_name: bool = False) -> Any:
+        """What a name in an expression stands for, or NO_OUTPUT. It may be shared, so it must not be changed."""
+        bound = (self.job.node_names if by_name else self.job.names).get(name)
+        if bound:
+            position, key = bound
+            if position not in self._read:
+                self._read[position] = self._decode(position)
+            return self._read[position][key] if key else self._read[position]
+        match name:
+            case "$input" | "input":
+                return self.input
+            case "$inputs" | "inputs":
+                return self.inputs
+            case "event":
+                return {"payload": self.root("trigger"), "instanceId": self.run_id}
+            case "env":
+                return secrets()
+            case "ctx":
+                return {"attempt": self.attempt, "idempotencyKey": self.idempotency_key, "runId": self.run_id}
+        raise KeyError(name)
+
+    def follow(self, path: Path) -> Any:
+        value = self.root(path.root, path.by_name)
+        if value is NO_OUTPUT:
+            return None
+        if value is secrets() and path.steps and path.steps[0].key not in value:
+            if any(step.optional for step in path.steps[:2]):
+                return None
+            raise missing_secret(path.steps[0].key)
+        value = path.follow(value)
+        # The node may change what it is given, so it gets its own copy.
+        return decode(dumps(value)) if isinstance(value, dict | list) else value
+
+    def _decode(self, position: int) -> Any:
+        stored = self._assignment.reads[position]
+        if isinstance(stored, list):
+            return _large_values.get(tuple(stored), self._claim)
+        return NO_OUTPUT if stored is None else decode(stored)

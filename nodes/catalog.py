@@ -1,0 +1,20 @@
+"""The node types that a definition may use."""
+
+import edgewise.nodes.builtin  # noqa: F401  # Importing it declares the types.
+from edgewise.nodes.declaring import Declared, builtin_types, user_types
+from edgewise.nodes.published import fetch_published
+from edgewise.orchestrator.planning.behaviour import Catalog
+from edgewise.orchestrator.state.connection import Connection
+
+
+def declared_types() -> dict[str, Declared]:
+    return user_types | builtin_types
+
+
+def workers_catalog(connection: Connection) -> Catalog:
+    return {**fetch_published(connection), **builtin_types}
+
+
+def deployment_catalog(connection: Connection) -> Catalog:
+    """The workers have the last word, since they run the nodes. This process may know types before any has started."""
+    return {**user_types, **workers_catalog(connection)}

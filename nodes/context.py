@@ -1,0 +1,89 @@
+"""What a node's function is given, and what it may return."""
+
+import hashlib
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from edgewise.nodes.secrets import mask
+from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.state.claims import Assignment, Claim
+
+MAX_TEXT = 16_384
+"""Characters of a log line, an error message or a traceback."""
+_CANCEL_CHECK_SECONDS = 0.02
+_LEVELS = ("debug", "info", "warning", "error")
+
+
+class Outputs(dict[str, Any]):
+    """Values by handle. A handle that is left out is inactive, and None is a value."""
+
+    def __init__(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> None:
+        super().__init__(values or {}, **more)
+
+
+def presentable(text: str) -> str:
+    """Text as it may be stored and shown: without secrets, valid as UTF-8, and of bounded length."""
+    text = mask(text).encode(errors="backslashreplace").decode()
+    if len(text) <= MAX_TEXT:
+        return text
+    return f"{text[: MAX_TEXT // 2]} [{len(text) - MAX_TEXT:,} characters left out] {text[-MAX_TEXT // 2 :]}"
+
+
+class Context:
+    """One attempt of one node."""
+
+    watches_for_cancel = False
+    _inputs: list[Any] | None = None
+    _canceled = False
+    _checked_at = 0.0
+    _is_over = False
+
+    def __init__(self, assignment: Assignment, claim: Claim) -> None:
+        self._assignment, self._claim = assignment, claim
+
+    @property
+    def inputs(self) -> list[Any]:
+        """The values of the active incoming edges, in the order that the edges are defined."""
+        if self._inputs is None:
+            stored = self._assignment.inputs
+            self._inputs = decode(stored) if isinstance(stored, bytes) else [decode(self._claim.fetch(stored))]
+        return self._inputs
+
+    @property
+    def input(self) -> Any:
+        """The first of `inputs`; for a start node, the run's input."""
+        return self.inputs[0]
+
+    @property
+    def attempt(self) -> int:
+        """Counts from 1."""
+        return int(self._assignment.attempt)
+
+    @property
+    def run_id(self) -> str:
+        return self._assignment.ref.partition(b"/")[0].decode()
+
+    @property
+    def node_id(self) -> str:
+        return str(decode(self._assignment.node_id))
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same on every attempt, and different for each run, node and iteration."""
+        return hashlib.sha256(self._assignment.ref).hexdigest()[:32]
+
+    @property
+    def canceled(self) -> bool:
+        """Whether the node has been stopped. A node that reads this gets half a second to return by itself."""
+        self.watches_for_cancel = True
+        if not self._canceled and time.monotonic() - self._checked_at > _CANCEL_CHECK_SECONDS:
+            self._canceled, self._checked_at = not self._claim.is_held(), time.monotonic()
+        return self._canceled
+
+    def log(self, message: object, level: str = "info") -> None:
+        """Publishes a `node.log` event."""
+        if level not in _LEVELS:
+            raise ValueError(f"the level must be one of {', '.join(_LEVELS)}, not {level!r}")
+        if not self._is_over:  # A thread that outlives its node would otherwise log as the task's next one.
+            self._claim.log(level, presentable(str(message)))

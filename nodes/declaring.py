@@ -1,0 +1,118 @@
+"""Declaring node types: `@node` for users, and `@builtin`, which can say more about a type."""
+
+import hashlib
+import inspect
+import re
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, TypeVar
+
+from pydantic.alias_generators import to_camel
+
+from edgewise.nodes.expressions import Compiler, Expression
+from edgewise.nodes.signature import Signature
+from edgewise.orchestrator.definitions.ir import VERSION_PATTERN
+from edgewise.orchestrator.planning.behaviour import MAIN, Behaviour, Lane
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Params = dict[str, Any]
+CompileHook = Callable[[Compiler, Params], Mapping[str, Expression]]
+"""Compiles the params that are something other than JSON with templates."""
+DescribeHook = Callable[[Behaviour, Params], None]
+"""Fills in the rest of a node's behaviour. The params may be faulty."""
+
+
+def describe_plain(compiler: Compiler, lane: Lane | None, handles: Sequence[str]) -> Behaviour:
+    behaviour = Behaviour(compiler.problems, compiler.references, handles, lane=lane)
+    if compiler.code:
+        behaviour.lane = "process"  # Only a process can be killed when code will not stop.
+        behaviour.speed_key = hashlib.sha256("\0".join(compiler.code).encode()).hexdigest()[:16]
+    return behaviour
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A node type whose code is in this process."""
+
+    name: str
+    function: Callable[..., Any]
+    signature: Signature
+    lane: Lane | None
+    handles: Sequence[str] = (MAIN,)
+    version: str = "1.0.0"
+    is_builtin: bool = False
+    compile_hook: CompileHook | None = None
+    describe_hook: DescribeHook | None = None
+    resume: Callable[..., Any] | None = field(default=None, repr=False)
+
+    def compile(self, params: Params, compiler: Compiler) -> dict[str, Expression]:
+        special = self.compile_hook(compiler, params) if self.compile_hook else {}
+        return {key: special.get(key) or compiler.value(value, (key,)) for key, value in params.items()}
+
+    def behaviour(self, params: Params, node_ids: Container[str]) -> Behaviour:
+        compiler = Compiler(node_ids)
+        compiler.problems += self.signature.problems(params)
+        self.compile(params, compiler)
+        behaviour = describe_plain(compiler, self.lane, self.handles)
+        behaviour.suspends = self.resume is not None
+        if self.describe_hook:
+            self.describe_hook(behaviour, params)
+        return behaviour
+
+
+builtin_types: dict[str, Declared] = {}
+user_types: dict[str, Declared] = {}
+
+
+def node(name: str, *, handles: Sequence[str] = (MAIN,), version: str = "1.0.0") -> Callable[[Function], Function]:
+    """Declares a node type. Its params come from the function's signature, and the function is left as it is."""
+    if not isinstance(name, str) or not re.fullmatch(r"[\w.:/@-]{1,255}", name):
+        raise ValueError(f'a node type needs a name without spaces, as in @node("shop.charge"), not {name!r}')
+    if isinstance(handles, str) or not handles or not all(isinstance(each, str) and each for each in handles):
+        raise ValueError(f"the handles of {name!r} must be a list of names, not {handles!r}")
+    if not re.fullmatch(VERSION_PATTERN, version):
+        raise ValueError(f"the version of {name!r} must look like '1.0.0', not {version!r}")
+
+    def declare(function: Function) -> Function:
+        import_module("edgewise.nodes.builtin")
+        if name in builtin_types:
+            raise ValueError(f"{name!r} is a built-in node type; choose another name")
+        if name in user_types and not _is_same_source(user_types[name].function, function):
+            raise ValueError(f"the node type {name!r} is declared already, by {_source(user_types[name].function)}")
+        lane: Lane = "async" if inspect.iscoroutinefunction(function) else "process"
+        user_types[name] = Declared(name, function, Signature(function), lane, tuple(handles), version)
+        return function
+
+    return declare
+
+
+def _source(function: Callable[..., Any]) -> str:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return f"{code.co_name} in {code.co_filename}" if code else repr(function)
+
+
+def _is_same_source(first: Callable[..., Any], second: Callable[..., Any]) -> bool:
+    """True when a file is run again, such as a script that is also imported."""
+    return _source(first) == _source(second)
+
+
+def builtin(
+    name: str,
+    *,
+    handles: Sequence[str] = (MAIN,),
+    compile: CompileHook | None = None,
+    describe: DescribeHook | None = None,
+    resume: Callable[..., Any] | None = None,
+) -> Callable[[Function], Function]:
+    """A built-in type's params are camelCase. A plain function is light, so it must neither block nor run long."""
+
+    def declare(function: Function) -> Function:
+        signature = Signature(function, lambda parameter: to_camel(parameter.removesuffix("_")))
+        lane: Lane | None = "async" if inspect.iscoroutinefunction(function) else None
+        builtin_types[name] = Declared(
+            name, function, signature, lane, handles, "1.0.0", True, compile, describe, resume
+        )
+        return function
+
+    return declare

@@ -1,0 +1,111 @@
+"""Running one attempt of a node, and saying what came of it."""
+
+import math
+import time
+import traceback
+from functools import lru_cache
+from inspect import iscoroutine
+from pathlib import Path
+from typing import Any
+
+from edgewise.nodes.call import Bound, Call, Runtime
+from edgewise.nodes.catalog import declared_types
+from edgewise.nodes.context import Outputs, presentable
+from edgewise.nodes.errors import InvalidOutput, NonRetryableError, RetryLater
+from edgewise.nodes.expressions import Compiler
+from edgewise.orchestrator import jsontext
+from edgewise.orchestrator.errors import suggest
+from edgewise.orchestrator.planning.behaviour import MAIN
+from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, Success, Suspension
+
+Outcome = Success | Suspension | Failure
+_OUR_CODE = str(Path(__file__).parent.parent)
+
+
+class Job:
+    """A node's type and compiled params, which serve all of its runs."""
+
+    def __init__(self, record: dict[str, Any]) -> None:
+        self.type = declared_types()[record["type"]]
+        self.is_builtin = self.type.is_builtin
+        self.timeout_ms: int = record["timeout"]
+        self.names: Bound = record.get("names", {})
+        self.node_names: Bound = record.get("node_names", {})
+        self._handles: dict[str, int] = record.get("handles", {MAIN: 0})
+        compiler = Compiler(self.names)
+        self.params = self.type.compile(record["params"], compiler)
+        self._is_light = self.type.lane is None and not compiler.code
+        self._has_main = MAIN in self.type.handles
+
+    def run(self, assignment: Assignment, claim: Claim, runtime: Runtime) -> Outcome:
+        call, started = Call(assignment, claim, self, runtime), time.monotonic()
+        error: BaseException | None = None
+        try:
+            result = self._invoke(call) if self._is_light else runtime.interruptibly(call, self._invoke)
+        except BaseException as raised:  # Even sys.exit() in a node is the node's failure, not the worker's.
+            error = raised
+        call.end()
+        # Whatever it returned or raised after its time, and whether or not it noticed the interruption.
+        if not self._is_light and (time.monotonic() - started) * 1000 >= self.timeout_ms:
+            return _failure(call, error, "TimeoutError", f"Timed out after {self.timeout_ms} ms")
+        if error is None:
+            try:
+                return result if isinstance(result, Success | Suspension) else self._success(result)
+            except Exception as raised:
+                error = raised
+        return _failure(call, error, getattr(error, "type_name", type(error).__name__), _text_of(error))
+
+    def _invoke(self, call: Call) -> Any:
+        declared = self.type
+        arguments = declared.signature.arguments({key: value(call) for key, value in self.params.items()})
+        function = declared.function
+        result = function(call, **arguments) if declared.signature.takes_context else function(**arguments)
+        return call.runtime.wait(result) if iscoroutine(result) else result
+
+    def _success(self, result: Any) -> Success:
+        if not isinstance(result, Outputs):
+            if not self._has_main:
+                handles = ", ".join(map(repr, self.type.handles))
+                raise InvalidOutput(f"{self.type.name!r} has the handles {handles}, so it must return Outputs")
+            return Success({0: encode_output(result)})
+        for handle in result:
+            if handle not in self._handles:
+                hint = suggest(str(handle), self._handles)
+                raise InvalidOutput(f"{self.type.name!r} has no handle {handle!r}{hint}")
+        return Success({self._handles[handle]: encode_output(value) for handle, value in result.items()})
+
+
+@lru_cache(maxsize=4096)
+def prepare(job: bytes) -> Job:
+    return Job(jsontext.decode(job))
+
+
+def encode_output(value: Any) -> bytes:
+    try:
+        return jsontext.encode(value)
+    except jsontext.NotJson as error:
+        raise InvalidOutput(f"the output {error}") from None
+
+
+def _text_of(error: BaseException) -> str:
+    try:
+        return str(error) or type(error).__name__
+    except Exception:
+        return type(error).__name__
+
+
+def _failure(call: Call, error: BaseException | None, kind: str, message: str) -> Failure:
+    return Failure(
+        {"message": presentable(message), "type": kind, "nodeId": call.node_id},
+        presentable(_traceback_of(error)) if error else "",
+        retryable=kind == "TimeoutError" or not isinstance(error, NonRetryableError),
+        least_delay_ms=math.ceil(error.seconds * 1000) if isinstance(error, RetryLater) else 0,
+    )
+
+
+def _traceback_of(error: BaseException) -> str:
+    """From the first frame of the user's code; empty if it has none."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_OUR_CODE):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)) if frames else ""

@@ -1,0 +1,117 @@
+"""Importing users' node types from files, modules and entry points."""
+
+import importlib
+import importlib.util
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache, partial
+from importlib.machinery import SourceFileLoader
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+
+from edgewise.nodes.declaring import user_types
+from edgewise.nodes.secrets import mask
+from edgewise.orchestrator.errors import ConfigurationError
+
+ENTRY_POINT_GROUP = "edgewise.nodes"
+_loading: list[str] = []
+
+
+class _ReachedMainProgram(BaseException):
+    pass
+
+
+def stop_if_loading() -> None:
+    """Ends the import of a script that is its own nodes file and has no `__main__` guard, where its program starts."""
+    if _loading:
+        raise _ReachedMainProgram
+
+
+def is_file_name(source: str) -> bool:
+    return source.endswith(".py") or os.sep in source
+
+
+def load_nodes(sources: Iterable[str | os.PathLike[str]]) -> None:
+    """Raises ConfigurationError, naming the file and line, if a source cannot be imported."""
+    _load_entry_points()
+    for source in map(os.fspath, sources):
+        _load(source, partial(_import_file if is_file_name(source) else _import_module, source))
+
+
+@cache
+def _load_entry_points() -> None:
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
+        _load(entry_point.value, entry_point.load)
+
+
+def _load(source: str, action: Callable[[], object]) -> None:
+    _loading.append(source)
+    try:
+        with suppress(_ReachedMainProgram):
+            action()
+    except (Exception, SystemExit) as error:
+        raise ConfigurationError(mask(f"cannot load nodes from {source}: {_explain(error)}")) from None
+    finally:
+        _loading.pop()
+    for declared in user_types.values():
+        try:
+            declared.signature.model.model_json_schema()
+        except Exception as error:
+            cause = str(error).partition(". ")[0].partition("\n")[0]
+            raise ConfigurationError(
+                f"{source}: the params of {declared.name!r} cannot come from JSON: {cause}"
+            ) from None
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, SyntaxError):
+        return f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}"
+    ours = (str(Path(__file__).parent), str(Path(importlib.__file__).parent), "<frozen")
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
+    if not frames:
+        return str(error)
+    # The last line of the user's own code says more than one deep inside a library.
+    frame = next((frame for frame in reversed(frames) if "/lib/python" not in frame.filename), frames[0])
+    return f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}"
+
+
+def _put_first_on_path(folder: Path) -> None:
+    with suppress(ValueError):
+        sys.path.remove(str(folder))
+    sys.path.insert(0, str(folder))
+
+
+def _import_module(name: str) -> None:
+    _put_first_on_path(Path.cwd())
+    importlib.import_module(name)
+
+
+def _import_file(source: str) -> None:
+    """Imports it under the name that its neighbours would use, so that it runs once and relative imports work."""
+    path = Path(source).expanduser().resolve()
+    if path.is_dir():
+        path /= "__init__.py"
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file {path}")
+    root, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
+    while (root / "__init__.py").is_file() and root.name.isidentifier():
+        root, parts = root.parent, [root.name, *parts]
+    _put_first_on_path(root)
+    name = ".".join(parts)
+    spec = importlib.util.find_spec(name) if path.stem.isidentifier() and not _is_taken(parts[0], root) else None
+    if spec and spec.origin and Path(spec.origin).resolve() == path:
+        importlib.import_module(name)
+    else:  # Its name cannot be imported, as with my-nodes.py, or means another module, as with queue.py.
+        name = f"_edgewise_nodes_{abs(hash(path))}"
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        SourceFileLoader(name, str(path)).exec_module(module)
+
+
+def _is_taken(name: str, root: Path) -> bool:
+    module = sys.modules.get(name)
+    return bool(module) and not (getattr(module, "__file__", None) or "").startswith(str(root))

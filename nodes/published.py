@@ -1,0 +1,95 @@
+"""Users' node types as workers publish them, so that producers can validate without importing their code."""
+
+from collections.abc import Container, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+from pydantic import TypeAdapter, ValidationError
+
+from edgewise.nodes.declaring import Declared, Params, describe_plain
+from edgewise.nodes.expressions import Compiler, has_expression
+from edgewise.orchestrator.definitions.problems import Problem, show, unknown_key
+from edgewise.orchestrator.errors import format_place
+from edgewise.orchestrator.jsontext import decode, dumps
+from edgewise.orchestrator.planning.behaviour import Behaviour
+from edgewise.orchestrator.state.connection import PREFIX, Connection
+
+if TYPE_CHECKING:
+    import jsonschema
+
+_KEY = f"{PREFIX}types"
+_SCALARS = {"integer": int, "number": float, "boolean": bool}
+
+
+def publish(connection: Connection, types: Iterable[Declared]) -> None:
+    fields = []
+    for each in types:
+        schema = each.signature.model.model_json_schema()
+        fields += [
+            each.name,
+            dumps({"version": each.version, "lane": each.lane, "handles": each.handles, "params": schema}),
+        ]
+    if fields:
+        connection.command("HSET", _KEY, *fields)
+
+
+def fetch_published(connection: Connection) -> dict[str, "Published"]:
+    flat = connection.command("HGETALL", _KEY)
+    return {name.decode(): Published(decode(record)) for name, record in zip(flat[::2], flat[1::2], strict=True)}
+
+
+class Published:
+    def __init__(self, record: dict[str, Any]) -> None:
+        self._record = record
+        self.version: str = record["version"]
+        self.schema: dict[str, Any] = record["params"]
+
+    def behaviour(self, params: Params, node_ids: Container[str]) -> Behaviour:
+        compiler = Compiler(node_ids)
+        if params or self.schema.get("required"):
+            compiler.problems += dict.fromkeys(self._problems(params))
+        compiler.value(params, ())
+        return describe_plain(compiler, self._record["lane"], self._record["handles"])
+
+    @cached_property
+    def _validator(self) -> "jsonschema.Draft202012Validator":
+        import jsonschema  # Slow to import, and only params need it.
+        import referencing
+
+        return jsonschema.Draft202012Validator(self.schema, registry=referencing.Registry())
+
+    def _problems(self, params: Params) -> Iterator[Problem]:
+        for error in self._validator.iter_errors(params):
+            place, instance, schema = tuple(error.absolute_path), cast(Any, error.instance), cast(Any, error.schema)
+            if error.validator == "required":
+                for key in (key for key in schema["required"] if key not in instance):
+                    yield Problem(
+                        "invalid_params", (*place, key), f"{format_place(('params', *place, key))} is missing"
+                    )
+            elif error.validator == "additionalProperties":
+                known = schema.get("properties", {})
+                for key in (key for key in instance if key not in known):
+                    yield Problem("invalid_params", (*place, key), unknown_key(("params", *place, key), known))
+            elif not _may_pass_on_the_worker(error):
+                rule = error.message.removeprefix(repr(instance)).strip()
+                yield Problem(
+                    "invalid_params", place, f"{format_place(('params', *place))} is {show(instance)}: it {rule}"
+                )
+
+
+def _may_pass_on_the_worker(error: "jsonschema.ValidationError") -> bool:
+    """The worker checks with pydantic, after resolving expressions. That takes "5" for 5, which a schema does not."""
+    if has_expression(error.instance) or error.validator == "uniqueItems":
+        return True
+    if error.context:
+        return any(map(_may_pass_on_the_worker, error.context))
+    if error.validator != "type":
+        return False
+    expected = str(error.validator_value)
+    if expected not in _SCALARS:
+        return "format" in cast(Any, error.schema)  # A date or a duration may be given as a number.
+    try:
+        TypeAdapter(_SCALARS[expected]).validate_python(error.instance)
+    except ValidationError:
+        return False
+    return True

@@ -1,0 +1,57 @@
+"""The worker's secrets: what `env.NAME` reads, and what must not show in events, logs and errors."""
+
+import base64
+import json
+import os
+import re
+from functools import cache
+from urllib.parse import quote, quote_plus
+
+from edgewise.nodes.errors import ExpressionError
+
+PREFIX = "EDGEWISE_SECRET_"
+_MASK = "***"
+_DISTINCTIVE = 8  # Shorter secrets are masked only as whole words, or they would riddle ordinary text.
+
+
+@cache
+def secrets() -> dict[str, str]:
+    return {name.removeprefix(PREFIX): value for name, value in os.environ.items() if name.startswith(PREFIX)}
+
+
+def missing_secret(name: str) -> ExpressionError:
+    return ExpressionError(f"{{{{env.{name}}}}} has no value: {PREFIX}{name} is not set on the worker")
+
+
+def mask(text: str) -> str:
+    pattern = _pattern()
+    return pattern.sub(_MASK, text) if pattern else text
+
+
+@cache
+def _pattern() -> re.Pattern[str] | None:
+    forms = {form for value in secrets().values() if value.strip() for form in _spellings(value)}
+    longest_first = sorted(forms, key=len, reverse=True)
+    whole = [re.escape(form) if len(form) >= _DISTINCTIVE else _word(form) for form in longest_first]
+    # Messages often shorten a long value to its start and "...".
+    shortened = [rf"{re.escape(form[:_DISTINCTIVE])}.{{0,200}}?\.\.\." for form in forms if len(form) > _DISTINCTIVE]
+    return re.compile("|".join(whole + shortened)) if forms else None
+
+
+def _word(form: str) -> str:
+    return rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
+
+
+def _spellings(value: str) -> set[str]:
+    """The ways in which a secret is commonly written into URLs, JSON, headers and exceptions."""
+    raw = os.fsencode(value)
+    escaped = {json.dumps(value, ensure_ascii=False)[1:-1], json.dumps(value)[1:-1], repr(value)[1:-1], repr(raw)[2:-1]}
+    return {
+        value,
+        value.strip(),
+        quote(raw, safe=""),
+        quote(raw),
+        quote_plus(raw),
+        base64.b64encode(raw).decode(),
+        *escaped,
+    }

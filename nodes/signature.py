@@ -1,0 +1,83 @@
+"""A node's params, as its function's signature declares them."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic_core import ErrorDetails
+
+from edgewise.nodes.context import Context
+from edgewise.nodes.errors import InvalidParams
+from edgewise.nodes.expressions import has_expression
+from edgewise.orchestrator.definitions.problems import Problem, explain, locate
+
+
+class Signature:
+    def __init__(self, function: Callable[..., Any], key_of: Callable[[str], str] = str) -> None:
+        """`key_of` gives the key that a definition uses for a parameter."""
+        self._function, self._key_of = function, key_of
+        parameters = list(inspect.signature(function).parameters.values())
+        self.takes_context = bool(parameters) and _is_context(parameters[0])
+        parameters = parameters[self.takes_context :]
+        for parameter in parameters:
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY) or _is_context(parameter):
+                raise TypeError(f"a node takes its context first and its params by name, which rules out {parameter}")
+        self._takes_any_key = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+        self._parameters = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD]
+
+    @cached_property
+    def model(self) -> type[BaseModel]:
+        """Built on first use, when the names in the annotations are all defined."""
+        annotated = {each.name: each.annotation for each in self._parameters if each.annotation is not each.empty}
+        namespace = getattr(inspect.unwrap(self._function), "__globals__", {})
+        hints = get_type_hints(SimpleNamespace(__annotations__=annotated), namespace, include_extras=True)
+        # Numbered fields leave every name free for a param, BaseModel's own included.
+        fields: dict[str, Any] = {
+            f"p{position}": (
+                Annotated[hints.get(each.name, Any), Field(alias=self._key_of(each.name))],
+                ... if each.default is each.empty else each.default,
+            )
+            for position, each in enumerate(self._parameters)
+        }
+        config = ConfigDict(extra="allow" if self._takes_any_key else "forbid")
+        return create_model("Params", __config__=config, **fields)
+
+    def problems(self, params: Mapping[str, Any]) -> Iterator[Problem]:
+        """Values that hold expressions are left to be checked when they are resolved."""
+        try:
+            self.model.model_validate(params)
+        except ValidationError as invalid:
+            for error in _one_for_each_place(invalid, params):
+                if error["type"] in ("missing", "extra_forbidden") or not has_expression(error["input"]):
+                    place = locate(error, params)
+                    yield Problem("invalid_params", place, explain(error, self.model, ("params", *place)))
+
+    def arguments(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        if not params and not self._parameters:
+            return {}
+        try:
+            checked = self.model.model_validate(params)
+        except ValidationError as invalid:
+            errors = _one_for_each_place(invalid, params)
+            messages = [explain(error, self.model, ("params", *locate(error, params))) for error in errors]
+            raise InvalidParams("; ".join(messages)) from None
+        values = zip(self._parameters, vars(checked).values(), strict=True)
+        return {parameter.name: value for parameter, value in values} | (checked.model_extra or {})
+
+
+def _is_context(parameter: inspect.Parameter) -> bool:
+    annotation = parameter.annotation
+    if isinstance(annotation, str):
+        return parameter.name == "ctx" or annotation.rpartition(".")[2] == "Context"
+    return parameter.name == "ctx" or (isinstance(annotation, type) and issubclass(annotation, Context))
+
+
+def _one_for_each_place(invalid: ValidationError, params: Mapping[str, Any]) -> list[ErrorDetails]:
+    """A value that fits no member of a union fails once for each of them."""
+    errors: dict[Any, ErrorDetails] = {}
+    for error in invalid.errors(include_url=False):
+        errors.setdefault(locate(error, params), error)
+    return list(errors.values())

@@ -1,0 +1,1 @@
+"""Making HTTP requests for nodes, to the addresses that are allowed."""

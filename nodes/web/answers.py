@@ -1,0 +1,59 @@
+"""What an HTTP answer means for a node: its output, or a failure that may or may not be retried."""
+
+import base64
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any
+
+from edgewise.nodes.errors import NonRetryableError, RetryLater
+from edgewise.nodes.secrets import mask
+from edgewise.orchestrator.jsontext import decode
+
+if TYPE_CHECKING:
+    from edgewise.nodes.web.client import Answer
+
+_EXCERPT = 300
+_LONGEST_RETRY_AFTER = 86_400
+
+
+class HttpError(RetryLater):
+    pass
+
+
+class _FinalHttpError(NonRetryableError):
+    type_name = "HttpError"
+
+
+def raise_for_status(answer: "Answer", request_label: str) -> None:
+    status = answer.response.status_code
+    if status < 400:
+        return
+    excerpt = mask(answer.body[:65_536].decode(errors="replace")).strip()[:_EXCERPT]
+    message = f"{request_label} answered {status} {answer.response.reason_phrase}{excerpt and ': '}{excerpt}"
+    if status not in (408, 429) and status < 500:
+        raise _FinalHttpError(message)
+    error = HttpError(message)
+    error.seconds = min(_retry_after(answer.response.headers.get("retry-after", "")), _LONGEST_RETRY_AFTER)
+    raise error
+
+
+def _retry_after(header: str) -> float:
+    with suppress(ValueError):
+        return (
+            float(header) if header[:1].isdecimal() else max(parsedate_to_datetime(header).timestamp() - time.time(), 0)
+        )
+    return 0
+
+
+def to_output(answer: "Answer") -> dict[str, Any]:
+    response, body = answer
+    output = {"status": response.status_code, "headers": dict(response.headers)}
+    try:
+        text = body.decode(response.encoding or "utf-8").removeprefix("\ufeff")
+    except (UnicodeError, LookupError):
+        return output | {"body": base64.b64encode(body).decode(), "encoding": "base64"}
+    if "json" in response.headers.get("content-type", "").lower():
+        with suppress(ValueError):
+            return output | {"body": decode(text, allow_inf_nan=False)}
+    return output | {"body": text}

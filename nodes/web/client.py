@@ -1,0 +1,116 @@
+"""Sending a request. Each connection goes to an address that was checked, so DNS and redirects cannot evade the rule."""
+
+import asyncio
+import socket
+from collections.abc import Iterable, Sequence
+from contextlib import aclosing, suppress
+from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any, NamedTuple
+
+import httpcore2
+import httpx2
+
+from edgewise.nodes.errors import InvalidParams, NonRetryableError
+from edgewise.nodes.web.addresses import current_rule
+
+MAX_RESPONSE_BYTES = 16 * 2**20
+_MAX_REDIRECTS = 10
+_SECONDS_PER_ADDRESS = 5
+_SENT_TO_OTHER_ORIGINS = {"host", "accept", "accept-encoding", "content-length", "content-type", "user-agent"}
+_DEFAULT_HEADERS = {"accept": "*/*", "accept-encoding": "gzip, deflate", "user-agent": "edgewise"}
+
+
+class NetworkError(Exception):
+    pass
+
+
+class BadResponse(NonRetryableError):
+    pass
+
+
+class Answer(NamedTuple):
+    response: httpx2.Response
+    body: bytes
+
+
+class _CheckedBackend(httpcore2.AnyIOBackend):
+    async def connect_tcp(
+        self,
+        host: str,
+        port: int,
+        timeout: float | None = None,
+        local_address: str | None = None,
+        socket_options: Iterable[Any] | None = None,
+    ) -> httpcore2.AsyncNetworkStream:
+        try:
+            found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        except OSError as error:
+            raise httpcore2.ConnectError(f"cannot resolve {host}: {error}") from None
+        *others, last = current_rule().allowed_among(host, list(dict.fromkeys(str(each[4][0]) for each in found)))
+        for address in others:
+            with suppress(httpcore2.ConnectError, httpcore2.ConnectTimeout):
+                return await super().connect_tcp(address, port, _SECONDS_PER_ADDRESS)
+        return await super().connect_tcp(last, port, timeout)
+
+
+@cache
+def _client(_loop: asyncio.AbstractEventLoop) -> httpx2.AsyncClient:
+    transport = httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100))
+    transport._pool._network_backend = _CheckedBackend()  # There is no public hook; a test guards this one.
+    # Runs share the client, so it keeps no cookies. A proxy would connect to addresses that nobody checked.
+    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+    return httpx2.AsyncClient(transport=transport, cookies=no_cookies, trust_env=False)
+
+
+def label(request: httpx2.Request) -> str:
+    """The request for a message, without its query or login, which may hold credentials."""
+    return f"{request.method} {request.url.copy_with(userinfo=b'', query=None, fragment=None)}"
+
+
+async def send(method: str, url: str, headers: Sequence[tuple[str, str]], body: bytes | None) -> Answer:
+    """It has no time limit of its own: the node's timeout cancels it."""
+    client, request = _client(asyncio.get_running_loop()), _build(method, url, headers, body)
+    for _ in range(_MAX_REDIRECTS + 1):
+        try:
+            async with aclosing(await client.send(request, stream=True)) as response:
+                if not response.next_request:
+                    return Answer(response, await _read(response))
+        except (httpx2.LocalProtocolError, httpx2.UnsupportedProtocol, httpx2.InvalidURL) as error:
+            raise InvalidParams(f"{label(request)} cannot be sent: {error}") from None
+        except httpx2.RequestError as error:
+            raise NetworkError(f"{label(request)} failed: {error or type(error).__name__}") from None
+        previous, request = request, response.next_request
+        if _origin(request.url) != _origin(previous.url) and not _is_upgrade(previous.url, request.url):
+            for name in set(request.headers) - _SENT_TO_OTHER_ORIGINS:  # Any other may be a credential.
+                del request.headers[name]
+    raise BadResponse(f"{label(request)} was redirected more than {_MAX_REDIRECTS} times")
+
+
+def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port
+
+
+def _is_upgrade(old: httpx2.URL, new: httpx2.URL) -> bool:
+    return _origin(old) == ("http", old.host, None) and _origin(new) == ("https", old.host, None)
+
+
+def _build(method: str, url: str, headers: Sequence[tuple[str, str]], body: bytes | None) -> httpx2.Request:
+    sent = httpx2.Headers(_DEFAULT_HEADERS)
+    sent.update([(name.encode(), value.strip(" \t").encode()) for name, value in headers])
+    try:
+        request = httpx2.Request(method, url.strip(), headers=sent, content=body)
+    except (httpx2.InvalidURL, ValueError) as error:
+        raise InvalidParams(f"{url!r} is not a URL: {error}") from None
+    if request.url.scheme not in ("http", "https") or not request.url.host or (request.url.port or 0) > 65535:
+        raise InvalidParams(f"{url!r} is not an http:// or https:// URL")
+    return request
+
+
+async def _read(response: httpx2.Response) -> bytes:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > MAX_RESPONSE_BYTES:
+            raise BadResponse(f"{label(response.request)} answered with more than {MAX_RESPONSE_BYTES:,} bytes")
+    return bytes(body)

@@ -1,0 +1,91 @@
+"""Filling expressions into a URL and into JSON text, so that a value cannot change their shape."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+from edgewise.nodes.call import Call
+from edgewise.nodes.errors import InvalidParams
+from edgewise.nodes.expressions import Compiler, Expression, Part, constant, joined
+from edgewise.nodes.templates import Hole, UnclosedHole, split
+from edgewise.orchestrator.errors import Place
+from edgewise.orchestrator.jsontext import as_text, decode, dumps
+
+_URL_SO_FAR = re.compile(r"[^:/]+://(?P<host>[^/?#]*)(?P<path>/[^?#]*)?(?P<rest>.*)", re.DOTALL)
+_QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.DOTALL)
+_MARK = "\ufdd0"  # Unicode keeps this character out of text, so it can stand in for a hole.
+
+
+def url_template(parts: list[Part]) -> Expression:
+    def fill(call: Call) -> str:
+        url = ""
+        for part in parts:
+            url += part if isinstance(part, str) else _placed(as_text(part(call)), url)
+        return url
+
+    return fill
+
+
+def _placed(text: str, before: str) -> str:
+    so_far = _URL_SO_FAR.match(before.lstrip())
+    if not so_far:
+        return text  # It is the URL, or its start.
+    if so_far["path"] or so_far["rest"]:
+        if not so_far["rest"] and text in (".", ".."):
+            raise InvalidParams(f"the value {text!r} cannot stand in a URL's path")
+        return quote(text, safe="")
+    if so_far["host"] and so_far["host"][-1] not in ".-:@" and text.startswith("/"):
+        return quote(text)  # It follows the host, as a whole path.
+    if re.search(r"[/?#@\\]", text):
+        raise InvalidParams(f"the value {text!r} cannot stand in a URL's host")
+    return text
+
+
+def json_template(compiler: Compiler, text: str, place: Place, dollars: bool = False) -> Expression | None:
+    """The value of text that is JSON apart from its expressions; None for any other text."""
+    try:
+        return compiler.value(decode(text, allow_inf_nan=False), place, dollars)
+    except ValueError:
+        pass
+    try:
+        pieces = list(split(text, compiler.node_ids, dollars))
+        if not (pieces and isinstance(pieces[0], str) and pieces[0].lstrip().startswith(("{", "["))):
+            return None
+        holes = [piece for piece in pieces if isinstance(piece, Hole)]
+        skeleton = decode(_with_marks(pieces), allow_inf_nan=False)
+    except (UnclosedHole, ValueError):
+        return None
+    return _from_skeleton(skeleton, [compiler.hole(hole, place) for hole in holes])
+
+
+def _with_marks(pieces: list[str | Hole]) -> str:
+    text, in_string, count = [], False, 0
+    for piece in pieces:
+        if isinstance(piece, str):
+            text.append(piece)
+            in_string ^= _QUOTE_OR_ESCAPE.findall(piece).count('"') % 2 == 1
+        else:
+            text.append(f"{_MARK}{count}{_MARK}" if in_string else f'"{_MARK}{count}{_MARK}"')
+            count += 1
+    return "".join(text)
+
+
+def _from_skeleton(value: Any, holes: list[Expression]) -> Expression:
+    if isinstance(value, str):
+        pieces = enumerate(value.split(_MARK))
+        return joined([holes[int(piece)] if position % 2 else piece for position, piece in pieces if piece])
+    if isinstance(value, list):
+        items = [_from_skeleton(item, holes) for item in value]
+        return lambda call: [item(call) for item in items]
+    if isinstance(value, dict):
+        members = [(_from_skeleton(key, holes), _from_skeleton(member, holes)) for key, member in value.items()]
+        return lambda call: {as_text(key(call)): member(call) for key, member in members}
+    return constant(value)
+
+
+def json_text(compiler: Compiler, text: str, place: Place) -> Expression | None:
+    """Like json_template, as text again. Text without expressions is left exactly as it is."""
+    value = json_template(compiler, text, place)
+    if value and "{{" not in text:
+        return constant(text)
+    return value and (lambda call: dumps(value(call)))

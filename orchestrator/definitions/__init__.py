@@ -1,0 +1,1 @@
+"""The two definition formats, and reading either one into IR."""

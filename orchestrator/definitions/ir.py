@@ -1,0 +1,86 @@
+"""The workflow IR: what is stored, validated and run."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from edgewise.orchestrator.definitions.durations import Duration, Timeout
+from edgewise.orchestrator.definitions.triggers import Trigger
+from edgewise.orchestrator.models import Model
+
+MAX_NODES = 200_000
+MAX_EDGES = 1_000_000
+VERSION_PATTERN = r"^[0-9]+(\.[0-9]+(\.[0-9]+([-+].+)?)?)?$"
+
+Name = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]*$")]
+Count = Annotated[int, Field(ge=0, le=1_000_000, strict=True)]
+Backoff = Literal["constant", "linear", "exponential"]
+Kind = Literal["workflow", "script"]
+Params = Annotated[dict[str, Any], BeforeValidator(lambda params: {} if params is None else params)]
+
+
+class Closed(Model):
+    """Every key affects the run, so an unknown one is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", validate_by_name=False)
+
+
+class Open(Model):
+    """Keeps the keys that editors add."""
+
+    model_config = ConfigDict(extra="allow", validate_by_name=False)
+
+
+class Retries(Closed):
+    limit: Count
+    delay: Duration = 0
+    backoff: Backoff | None = None
+
+
+class Config(Closed):
+    retries: Retries | None = None
+    timeout: Timeout | None = None
+    continue_on_error: bool | None = None
+
+
+class Settings(Closed):
+    max_concurrency: Annotated[Count, Field(ge=1)] | None = None
+
+
+class Metadata(Open):
+    name: Name | None = None
+    description: str | None = None
+    version: Annotated[int, Field(ge=0, lt=2**31)] = 1
+    created_at: str | None = None
+    updated_at: str | None = None
+
+
+class Node(Open):
+    id: Name
+    type: Name
+    name: str | None = None
+    position: Any = None
+    version: Annotated[str, Field(pattern=VERSION_PATTERN)] | None = None
+    provider: str | None = None
+    data: Params = Field(default_factory=dict)
+    config: Config | None = None
+
+
+class Edge(Open):
+    id: str | None = None
+    source: str
+    target: str
+    label: str | None = None
+
+
+class Workflow(Open):
+    kind: Kind = "workflow"
+    metadata: Metadata = Field(default_factory=Metadata)
+    nodes: Annotated[list[Node], Field(min_length=1, max_length=MAX_NODES)]
+    edges: Annotated[list[Edge], Field(max_length=MAX_EDGES)] = Field(default_factory=list)
+    entry_node_id: str | None = None
+    trigger: Trigger | None = None
+    settings: Settings | None = None
+
+    def to_json(self) -> str:
+        return self.model_dump_json(by_alias=True, exclude_none=True)

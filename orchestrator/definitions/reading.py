@@ -1,0 +1,104 @@
+"""Reading a definition in either format into IR, and finding as many faults as can be found."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from edgewise.orchestrator import jsontext
+from edgewise.orchestrator.definitions import canvas, ir
+from edgewise.orchestrator.definitions.problems import Problem, explain, keys_of, locate, show
+from edgewise.orchestrator.errors import Fault, InvalidWorkflow, Place, format_place, near_match
+
+Parsed = TypeVar("Parsed", canvas.Canvas, ir.Workflow)
+_GRAPH_KEYS = {"nodes": {"id", "type", "params", "data"}, "edges": {"source", "target", "label", "sourceHandle"}}
+_RUN_SETTINGS = {*keys_of(canvas.NodeSettings), *keys_of(ir.Config)}
+
+
+def encode_definition(definition: Any) -> bytes:
+    try:
+        return jsontext.encode(definition)
+    except jsontext.NotJson as error:
+        raise InvalidWorkflow([Fault(code="invalid_shape", path="", message=f"the definition {error}")]) from None
+
+
+class Reading:
+    """A definition as IR (None if its shape rules that out), and the problems found in it so far."""
+
+    def __init__(self, text: bytes, version_of: Callable[[str], str | None]) -> None:
+        self._data = jsontext.decode(text)
+        self._is_canvas = not (isinstance(self._data, dict) and self._data.keys() & {"entryNodeId", "metadata"})
+        self.problems: list[Problem] = []
+        self.workflow: ir.Workflow | None = None
+        if not isinstance(self._data, dict):
+            message = f"a definition is a JSON object with a list of 'nodes', not {show(self._data)}"
+            self.problems.append(Problem("invalid_shape", (), message))
+        elif not self._is_canvas:
+            self.workflow = self._parse(ir.Workflow)
+        elif parsed := self._parse(canvas.Canvas):
+            self.workflow = parsed.to_ir(version_of)
+
+    def faults(self) -> list[Fault]:
+        return [self._to_fault(problem) for problem in self.problems]
+
+    def _to_fault(self, problem: Problem) -> Fault:
+        code, place, message = problem
+        node_id = None
+        if len(place) > 1 and place[0] == "nodes":
+            with suppress(LookupError, TypeError):
+                node_id = str(self._data["nodes"][place[1]]["id"])
+                message = f"node {node_id!r}: {message}"
+        if self._is_canvas and len(place) > 2 and code != "misplaced_key":
+            place = (*place[:2], canvas.IR_KEYS.get(str(place[2]), place[2]), *place[3:])
+        return Fault(code=code, path=format_place(place), message=message, node_id=node_id)
+
+    def _parse(self, model: type[Parsed]) -> Parsed | None:
+        try:
+            parsed = model.model_validate(self._data)
+        except ValidationError as invalid:
+            places = []
+            for error in invalid.errors(include_url=False):
+                places.append(place := locate(error, self._data))
+                code = "unknown_key" if error["type"] == "extra_forbidden" else "invalid_shape"
+                inner = place[2:] if place[0] == "nodes" and place[2:] else place
+                self.problems.append(Problem(code, place, explain(error, model, inner)))
+            if any(map(_shapes_the_graph, places)):
+                return None
+            # Without the faulty values the rest can be read, so that its faults are found too.
+            for place in places:
+                if place[0] in _GRAPH_KEYS:
+                    self._data[place[0]][place[1]].pop(place[2], None)
+                else:
+                    self._data.pop(place[0], None)
+            parsed = model.model_validate(self._data)
+        self.problems += _misplaced_keys(parsed)
+        return parsed
+
+
+def _shapes_the_graph(place: Place) -> bool:
+    return place[0] in _GRAPH_KEYS and (len(place) < 3 or place[2] in _GRAPH_KEYS[str(place[0])])
+
+
+def _misplaced_keys(parsed: canvas.Canvas | ir.Workflow) -> Iterator[Problem]:
+    """Unknown keys are an editor's own, unless they look like ours: ignoring those would change the run."""
+    parts: list[tuple[Place, BaseModel]] = [((), parsed)]
+    parts += [(("nodes", position), node) for position, node in enumerate(parsed.nodes) if node.model_extra]
+    parts += [(("edges", position), edge) for position, edge in enumerate(parsed.edges) if edge.model_extra]
+    for place, part in parts:
+        for key in part.model_extra or ():
+            if advice := _advice(type(part), key):
+                yield Problem("misplaced_key", (*place, key), f"unknown key {key!r}; {advice}")
+
+
+@lru_cache(maxsize=1024)
+def _advice(model: type[BaseModel], key: str) -> str | None:
+    if model is canvas.Node and (key in _RUN_SETTINGS or key == "config"):
+        return "a canvas node has that in 'settings'"
+    if model is ir.Node and (key in _RUN_SETTINGS or key in {"settings", "params"}):
+        return f"an IR node has that in {'data' if key == 'params' else 'config'!r}"
+    if key == "maxConcurrency":
+        return "it belongs in the workflow's 'settings'"
+    match = near_match(key, keys_of(model), cutoff=0.8)
+    return match and f"did you mean {match!r}?"

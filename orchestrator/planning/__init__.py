@@ -1,0 +1,1 @@
+"""Validating IR and compiling it to the plan that runs."""

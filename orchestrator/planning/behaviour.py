@@ -1,0 +1,83 @@
+"""What planning needs to know about a node. Node types supply it, so the orchestrator knows none of them."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+from edgewise.orchestrator.definitions.ir import Config
+from edgewise.orchestrator.definitions.problems import Problem
+from edgewise.orchestrator.errors import Place
+
+Lane = Literal["process", "async"]
+MAIN = "main"
+THEN = "then"
+"""What a container calls its main handle."""
+DEFAULT_TIMEOUT_MS = 3_600_000
+EVERY_NODE = "*"
+
+
+class Reference(NamedTuple):
+    """A name that a node's params read."""
+
+    name: str
+    text: str
+    place: Place
+    by_name: bool = False
+    """It stood in `$node["..."]`. With the name EVERY_NODE, code picks the node as it runs."""
+    in_code: bool = False
+    """It is an identifier, so it spells a node id's `-` as `_`."""
+    required: bool = True
+    """False where the name may as well be the code's own."""
+    sees_arms: bool = False
+    """It may read this container's own arms, as their last iteration left them."""
+
+
+class Variable(NamedTuple):
+    """A name that an arm gives to its slot, its input, or one key of its input."""
+
+    source: Literal["input", "slot"]
+    key: str | None = None
+
+
+@dataclass(frozen=True)
+class Arm:
+    label: str
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+    repeats: bool = False
+    needs_node: bool = False
+    after: tuple[str, ...] = ()
+    """Arms of the same container that have ended before this one starts."""
+
+
+@dataclass(slots=True)
+class Behaviour:
+    problems: Sequence[Problem] = ()
+    references: Sequence[Reference] = ()
+    handles: Sequence[str] | None = (MAIN,)
+    """None if faults leave them unknown."""
+    arms: Sequence[Arm] = ()
+    arm_per_edge: Arm | None = None
+    lane: Lane | None = None
+    """None for a light node: built-in, quick and safe to run anywhere."""
+    timeout_ms: int = DEFAULT_TIMEOUT_MS
+    config: Config | None = None
+    """Stands in where the node has no `config`."""
+    suspends: bool = False
+    allowed_in_scripts: bool = True
+    trigger: str | None = None
+    speed_key: str = ""
+    """Tells apart nodes of one type whose speeds have nothing to do with each other."""
+
+    @property
+    def is_container(self) -> bool:
+        return bool(self.arms or self.arm_per_edge)
+
+
+class NodeType(Protocol):
+    @property
+    def version(self) -> str: ...
+
+    def behaviour(self, params: dict[str, Any], node_ids: Container[str]) -> Behaviour: ...
+
+
+Catalog = Mapping[str, NodeType]

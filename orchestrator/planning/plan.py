@@ -1,0 +1,176 @@
+"""Compiling a definition to a plan: one record for each node, so that no step of a run reads the whole graph."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from edgewise.orchestrator.definitions import ir
+from edgewise.orchestrator.definitions.durations import milliseconds
+from edgewise.orchestrator.definitions.reading import Reading
+from edgewise.orchestrator.errors import InvalidWorkflow
+from edgewise.orchestrator.jsontext import dumps
+from edgewise.orchestrator.planning.behaviour import MAIN, THEN, Catalog, Lane
+from edgewise.orchestrator.planning.bindings import Binder, Binding
+from edgewise.orchestrator.planning.graph import Graph, Link, Vertex
+from edgewise.orchestrator.planning.layout import Layout, Region
+
+QUEUES: dict[Lane, str] = {"process": "edgewise.default.process", "async": "edgewise.default.async"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    workflow: ir.Workflow
+    records: dict[str, str]
+
+    @cached_property
+    def fields(self) -> dict[str, str]:
+        """The plan as Redis holds it."""
+        return {**self.records, "ir": self.workflow.to_json()}
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256("\n".join(self.fields.values()).encode()).hexdigest()[:32]
+
+
+def compile_plan(definition: bytes, catalog: Catalog) -> Plan:
+    """Raises InvalidWorkflow with every fault of the definition, which is JSON in either format."""
+    reading = Reading(definition, lambda name: catalog[name].version if name in catalog else None)
+    if reading.workflow:
+        graph = Graph(reading.workflow, catalog, reading.problems)
+        layout = Layout(graph)
+        binder = Binder(graph, layout)
+        if not reading.problems:
+            return Plan(reading.workflow, _Compiler(graph, layout, binder).records())
+    raise InvalidWorkflow(reading.faults())
+
+
+class _Compiler:
+    """Writes the records that the Lua reads. Handles become numbers there, and 0 is the main one."""
+
+    def __init__(self, graph: Graph, layout: Layout, binder: Binder) -> None:
+        self._graph, self._layout, self._bindings = graph, layout, binder.bindings
+        self._handles = {vertex: _own_handles(vertex) for vertex in layout.index}
+        self._exit_counts = dict.fromkeys(layout.arms, 0)
+        self._inputs: dict[Vertex, list[str]] = {vertex: [] for vertex in layout.index}
+        self._edges: dict[Vertex, list[tuple[str, int]]] = {vertex: [] for vertex in layout.index}
+        self._starts: dict[Region, list[int]] = {}
+        self._exits: dict[Region, dict[str, str]] = {}
+        lanes = {vertex.behaviour.lane for vertex in layout.index}
+        self._lane_of_light_nodes: Lane = "async" if "async" in lanes and "process" not in lanes else "process"
+        for vertex, index in layout.index.items():
+            for link in vertex.incoming:
+                self._route(link, index)
+
+    def records(self) -> dict[str, str]:
+        index = self._layout.index
+        records = {str(number): dumps(self._node_record(vertex)) for vertex, number in index.items()}
+        records["root"] = dumps(self._root_record())
+        records["ids"] = dumps({node_id: index[vertex] for node_id, vertex in self._graph.by_id.items()})
+        return records
+
+    def _value_field(self, vertex: Vertex, handle: int) -> str:
+        return f"v{self._layout.index[vertex]}.{handle}"
+
+    def _route(self, link: Link, target: int) -> None:
+        """Follows an edge's value out of each arm that it leaves, as a further handle of that arm's container."""
+        layout, source = self._layout, link.source
+        region, destination = layout.origin(link), layout.region[link.target]
+        field = "input" if region.owner is source else self._value_field(source, self._handles[source][link.handle])
+        while region is not destination:
+            assert region.owner
+            assert region.parent
+            source = region.owner
+            self._exit_counts[source] += 1
+            outer_field = self._value_field(source, self._exit_counts[source])
+            self._exits.setdefault(region, {})[outer_field] = field
+            region, field = region.parent, outer_field
+        self._inputs[link.target].append(field)
+        if field == "input":
+            self._starts.setdefault(region, []).append(target)
+        else:
+            self._edges[source].append((field, target))
+
+    def _region_record(self, region: Region) -> dict[str, Any]:
+        return {
+            "first": region.first,
+            "last": region.last,
+            "size": len(region.members),
+            "starts": self._starts.get(region, []),
+            "idle": [],
+            "exits": self._exits.get(region, {}),
+            "repeats": region.arm.repeats,
+        }
+
+    def _root_record(self) -> dict[str, Any]:
+        index, settings = self._layout.index, self._graph.workflow.settings
+        roots = [vertex for vertex in self._graph.by_id.values() if not vertex.incoming]
+        triggers = [vertex for vertex in roots if vertex.behaviour.trigger]
+        fired = min(triggers, key=lambda vertex: vertex.behaviour.trigger != "manual", default=None)
+        return self._region_record(self._layout.root) | {
+            "starts": [index[vertex] for vertex in roots if vertex is fired or not vertex.behaviour.trigger],
+            "idle": [index[vertex] for vertex in triggers if vertex is not fired],
+            "limit": (settings and settings.max_concurrency) or False,
+        }
+
+    def _node_record(self, vertex: Vertex) -> dict[str, Any]:
+        node, behaviour, config, index = vertex.node, vertex.behaviour, vertex.config, self._layout.index[vertex]
+        retries, arms = config and config.retries, self._layout.arms.get(vertex)
+        limit = milliseconds(config.timeout) if config and config.timeout else None
+        # A suspending node's limit covers its whole wait; each of its short activations gets the default.
+        timeout = limit if limit and not behaviour.suspends else behaviour.timeout_ms
+        reads: dict[tuple[int, int | str], int] = {}
+        record: dict[str, Any] = {
+            "id": dumps(node.id),
+            "type": node.type,
+            "kind": node.type + behaviour.speed_key,
+            "job": dumps(self._job(vertex, timeout, reads)),
+            "reads": list(reads),
+            "record": f"n{index}",
+            "values": f"v{index}.",
+            "suffix": f"/{index}",
+            "choices": len({*self._handles[vertex].values()}),
+            "handles": len({*self._handles[vertex].values()}) + self._exit_counts.get(vertex, 0),
+            "inputs": self._inputs[vertex] or ["input"],
+            "sources": [field for field, _ in self._edges[vertex]],
+            "targets": [target for _, target in self._edges[vertex]],
+            "last": arms[-1].last if arms else index,
+            "queues": QUEUES,
+            # Waits and containers go where busy processes cannot hold them up.
+            "lane": behaviour.lane or ("async" if behaviour.suspends else self._lane_of_light_nodes),
+            "timeout": str(timeout),
+            "retries": retries.limit if retries else 0,
+        }
+        optional = {
+            "light": behaviour.lane is None,
+            "suspends": behaviour.suspends,
+            "deadline": behaviour.suspends and limit,
+            "tolerant": config and config.continue_on_error,
+            "arms": arms and [self._region_record(region) for region in arms],
+        }
+        if retries:
+            record |= {"delay": milliseconds(retries.delay), "backoff": retries.backoff or "constant"}
+        return record | {key: value for key, value in optional.items() if value}
+
+    def _job(self, vertex: Vertex, timeout: int, reads: dict[tuple[int, int | str], int]) -> dict[str, Any]:
+        """The part that only workers read. It leaves out the node's id, so that like nodes share a prepared job."""
+
+        def positions(bound: dict[str, Binding]) -> dict[str, tuple[int, str | None]]:
+            return {name: (reads.setdefault(each[:2], len(reads)), each.key) for name, each in bound.items()}
+
+        job = {"type": vertex.node.type, "params": vertex.node.data, "timeout": timeout}
+        if len(self._handles[vertex]) > 1:
+            job["handles"] = self._handles[vertex]
+        if bindings := self._bindings.get(vertex):
+            job |= {"names": positions(bindings.names), "node_names": positions(bindings.node_names)}
+        if regions := self._layout.arms.get(vertex):
+            job["arms"] = [(each.arm.label, each.entries[0].target.node.id, bool(each.members)) for each in regions]
+        if vertex.behaviour.suspends:
+            job["in_script"] = self._graph.workflow.kind == "script"
+        return job
+
+
+def _own_handles(vertex: Vertex) -> dict[str, int]:
+    if vertex.behaviour.is_container:
+        return {MAIN: 0, THEN: 0}
+    return {handle: number for number, handle in enumerate(dict.fromkeys([MAIN, *(vertex.behaviour.handles or ())]))}

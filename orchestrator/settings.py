@@ -1,0 +1,46 @@
+"""The settings that come from the environment."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgewise.orchestrator.errors import ConfigurationError
+
+DEFAULT_SLICE_MS = 20
+MAX_SLICE_MS = 1000
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """The Redis and the database that a set of clients and workers share."""
+
+    redis_url: str
+    database_url: str
+
+    @classmethod
+    def locate(cls, redis_url: str | None = None, database_url: str | None = None) -> "Deployment":
+        redis_url = redis_url or os.environ.get("EDGEWISE_REDIS_URL")
+        if not redis_url:
+            raise ConfigurationError(
+                "EDGEWISE_REDIS_URL is not set. Set it to your Redis, such as redis://localhost:6379/0. "
+                "`edgewise run` and embedded() need no Redis of yours."
+            )
+        return cls(redis_url, database_url or os.environ.get("EDGEWISE_DATABASE_URL") or default_database_url())
+
+
+def has_deployment() -> bool:
+    return bool(os.environ.get("EDGEWISE_REDIS_URL"))
+
+
+def default_database_url() -> str:
+    """One file for each user, so that clients and workers agree whatever folder they start in."""
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+    return f"sqlite:///{data / 'edgewise' / 'edgewise.db'}"
+
+
+def slice_ms() -> int:
+    """How long a Celery task may go on taking quick nodes."""
+    text = os.environ.get("EDGEWISE_SLICE_MS") or str(DEFAULT_SLICE_MS)
+    if not text.isdecimal() or int(text) > MAX_SLICE_MS:
+        raise ConfigurationError(f"EDGEWISE_SLICE_MS must be a whole number from 0 to {MAX_SLICE_MS}, not {text!r}")
+    return int(text)

@@ -1,0 +1,1 @@
+"""The state of runs in Redis, and the Lua that changes it."""

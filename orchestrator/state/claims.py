@@ -1,0 +1,170 @@
+"""The transitions of a Celery task: claiming a node, and reporting what became of it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from edgewise.orchestrator.jsontext import dumps
+from edgewise.orchestrator.planning.behaviour import Lane
+from edgewise.orchestrator.state.connection import PREFIX, Argument, Connection
+
+Stored = bytes | list[bytes]
+"""JSON, or for a large value its address: key, field, and a stamp that changes when the value does."""
+
+
+class Assignment(NamedTuple):
+    """A node to run. Values are JSON, decoded only if the node reads them."""
+
+    ref: bytes
+    """The same on every attempt, and different for each run, node and iteration."""
+    node_id: bytes
+    job: bytes
+    attempt: bytes
+    inputs: Stored
+    """A list of the active inputs, or the address of the only one."""
+    memo: bytes | None
+    """What the node left for itself when it suspended; None unless it is resuming."""
+    signals: bytes | None
+    reads: Sequence[Stored | None]
+    """The values that its expressions name; None for a node that has no output."""
+
+
+class Opening(NamedTuple):
+    arm: int
+    slot: int
+    input: bytes
+    shielded: bool = False
+
+
+class Child(NamedTuple):
+    id: str
+    workflow: str
+    version: int
+    plan: str
+    input: bytes
+    awaited: bool
+
+
+@dataclass(slots=True)
+class Success:
+    values: Mapping[int, bytes]
+    """By handle number."""
+    halts: bool = False
+    arms: Sequence[int] = ()
+    """The arms whose leaving edges stay active."""
+
+
+@dataclass(slots=True)
+class Suspension:
+    """The node lets go of its worker until something that it names here wakes it."""
+
+    memo: bytes = b"null"
+    arms: Sequence[Opening] = ()
+    child: Child | None = None
+    wake_in: int | None = None
+    wake_at: int | None = None
+    event: str | None = None
+    cleanup: bool = False
+    """Resume the node with a `stop` signal when it is interrupted, where it would otherwise just end."""
+    keep: Mapping[str, bytes] = field(default_factory=dict)
+    """Values too large to carry in the memo, for `Claim.recall`."""
+
+
+@dataclass(slots=True)
+class Failure:
+    error: dict[str, str]
+    traceback: str = ""
+    retryable: bool = True
+    least_delay_ms: int = 0
+
+
+class Claim:
+    """One execution of a Celery task. The `holder` token tells it from a duplicate of its message."""
+
+    def __init__(self, connection: Connection, task_id: str, holder: str, profile: str) -> None:
+        self._connection, self._task_id, self._holder, self._profile = connection, task_id, holder, profile
+        self._step = 0
+        self._lines = 0
+
+    def take(self, queue: str) -> Assignment | None:
+        return self._assigned(self._connection.transition("claim", self._task_id, self._holder, queue))
+
+    def hand_in(self, outcome: Success | Suspension, was_quick: bool, has_time_left: bool) -> Assignment | None:
+        """Records the outcome. Returns the next node for this task, if there is one."""
+        name, args = ("succeed", _success(outcome)) if isinstance(outcome, Success) else ("suspend", _order(outcome))
+        head = self._task_id, self._holder, self._step, self._profile, int(was_quick), int(has_time_left)
+        return self._assigned(self._connection.transition(name, *head, *args))
+
+    def fail(self, failure: Failure, was_quick: bool) -> int | None:
+        """Returns a delay in milliseconds if this task is to carry the retry."""
+        details = dumps(failure.error), failure.traceback, int(failure.retryable), failure.least_delay_ms
+        delay: int | None = self._connection.transition(
+            "fail", self._task_id, self._holder, self._profile, int(was_quick), *details
+        )
+        return delay
+
+    def log(self, level: str, message: str) -> None:
+        self._lines += 1
+        self._connection.transition("log", self._task_id, self._holder, self._lines, level, dumps(message))
+
+    def is_held(self) -> bool:
+        record = self._connection.command("HGET", f"{PREFIX}tasks", self._task_id)
+        return bool(record and record.startswith(f"{self._holder}|".encode()))
+
+    def fetch(self, address: Sequence[bytes]) -> bytes:
+        value: bytes | None = self._connection.command("HGET", *address[:2])
+        if value is None:
+            raise LookupError("the node was stopped before it read its data")
+        return value
+
+    def recall(self, assignment: Assignment, names: Sequence[str]) -> list[bytes | None]:
+        values: list[bytes | None] = self._connection.command("HMGET", _KEPT + assignment.ref, *names)
+        return values
+
+    def _assigned(self, reply: list[Any] | None) -> Assignment | None:
+        self._step += 1
+        return Assignment._make([*reply[:7], reply[7:]]) if reply else None
+
+
+_KEPT = f"{PREFIX}kept:".encode()
+
+
+def hand_back(connection: Connection, task_id: str, holder: str = "", lane: Lane | None = None) -> None:
+    """Returns a task's node to the queue at no cost to it, and moves it to `lane` if that is given."""
+    connection.transition("hand_back", task_id, holder, lane or "")
+
+
+def renew(connection: Connection, holders: Iterable[tuple[str, str]]) -> set[str]:
+    """Extends the leases of (task id, holder) pairs. Returns the ids of those that hold no node."""
+    return {task_id.decode() for task_id in connection.call("renew", *(part for pair in holders for part in pair))}
+
+
+def _success(success: Success) -> list[Argument]:
+    values = success.values
+    output = 0 if 0 in values else next(iter(values)) if len(values) == 1 else ""
+    verdict = dumps({"halts": success.halts, "arms": success.arms}) if success.halts or success.arms else ""
+    args: list[Argument] = [output, verdict]
+    for pair in values.items():
+        args += pair
+    return args
+
+
+def _order(suspension: Suspension) -> list[Argument]:
+    """Users' JSON travels beside the order, which gives its position, so that Lua need not decode it."""
+    positions: dict[bytes, int] = {}
+
+    def position(payload: bytes) -> int:
+        return positions.setdefault(payload, len(positions) + 1)
+
+    child = suspension.child
+    order = {
+        "memo": position(suspension.memo),
+        "keep": {name: position(value) for name, value in suspension.keep.items()},
+        "arms": [{**opening._asdict(), "input": position(opening.input)} for opening in suspension.arms],
+        "child": child and {**child._asdict(), "input": position(child.input)},
+        "wake_in": suspension.wake_in,
+        "wake_at": suspension.wake_at,
+        "event": suspension.event,
+        "cleanup": suspension.cleanup,
+    }
+    return [dumps({key: value for key, value in order.items() if value is not None}), *positions]

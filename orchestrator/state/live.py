@@ -1,0 +1,108 @@
+"""Starting, steering and reading the runs that are in Redis."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from edgewise.orchestrator.errors import NotFound
+from edgewise.orchestrator.planning.plan import Plan
+from edgewise.orchestrator.state import snapshots
+from edgewise.orchestrator.state.connection import PREFIX, Connection
+from edgewise.orchestrator.state.snapshots import NodeKey
+from edgewise.orchestrator.views import ENDED, RunSummary
+
+_PLAN_FIELDS_PER_CALL = 2000
+_LIST_PAGE = 500
+EVENT_PAGE = 2000
+
+
+def new_run_id() -> str:
+    """32 hex digits that sort by the time of creation."""
+    return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
+
+
+class Version(NamedTuple):
+    number: int
+    plan: str
+
+
+class EventPage(NamedTuple):
+    after: int
+    """The seq before the first of `events`. It is higher than was asked for if older ones have moved to SQL."""
+    events: list[bytes]
+    run_has_ended: bool
+
+
+class LiveRuns:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._node_keys = lru_cache(maxsize=128)(self._fetch_node_keys)
+
+    def store_plan(self, plan: Plan) -> None:
+        flat = [part for pair in plan.fields.items() for part in pair]
+        for start in range(0, len(flat), _PLAN_FIELDS_PER_CALL):
+            end = start + _PLAN_FIELDS_PER_CALL
+            self.connection.call("store_plan", plan.digest, int(end >= len(flat)), *flat[start:end])
+
+    def set_current(self, name: str, version: Version) -> None:
+        self.connection.call("set_current", name, *version)
+
+    def get_current(self, name: str) -> Version | None:
+        reply = self.connection.call("get_current", name)
+        return Version(int(reply[0]), reply[1].decode()) if reply else None
+
+    def enqueue(self, name: str, version: Version | None, run_input: bytes, idempotency_key: str = "") -> str | None:
+        """Returns the run's id, or None if Redis lacks the plan. No `version` means the current one."""
+        run_id: bytes | None = self.connection.transition(
+            "enqueue", new_run_id(), name, *(version or ("", "")), run_input, idempotency_key
+        )
+        return run_id.decode() if run_id else None
+
+    def cancel(self, run_id: str, force: bool = False) -> bool:
+        return bool(self.connection.transition("cancel", run_id, int(force)))
+
+    def send_event(self, run_id: str, event_type: str, payload: bytes) -> bool:
+        return bool(self.connection.transition("send_event", run_id, os.urandom(12).hex(), event_type, payload))
+
+    def snapshot(self, run_id: str) -> bytes:
+        """Raises NotFound if the run is not in Redis."""
+        return self.render(run_id, self.connection.call("read", run_id))
+
+    def final_snapshot(self, run_id: str, seconds: float) -> bytes | None:
+        """Waits a little for the run to end; `seconds` must be well under the socket timeout."""
+        scopes = self.connection.call("watch", run_id)
+        if scopes is None and seconds >= 0.001:
+            done = f"{PREFIX}done:{run_id}"
+            # Moving the element onto its own list leaves it there for others who wait.
+            wait = ("BLMOVE", done, done, "LEFT", "LEFT", f"{seconds:.3f}")
+            _, scopes = self.connection.send(wait, self.connection.function("watch", run_id))
+        return None if scopes is None else self.render(run_id, scopes)
+
+    def render(self, run_id: str, scopes: Sequence[Sequence[bytes]]) -> bytes:
+        if not scopes:
+            raise NotFound(run_id)
+        run, *arms = map(snapshots.as_fields, scopes)
+        return snapshots.snapshot_json(run_id, run, arms, self._node_keys(run[b"plan"].decode()))
+
+    def events(self, run_id: str, after: int) -> EventPage | None:
+        reply = self.connection.call("events", run_id, after, EVENT_PAGE)
+        return EventPage(reply[0], reply[1], reply[2].decode() in ENDED) if reply else None
+
+    def summaries(self, before: str | None = None) -> Iterator[RunSummary]:
+        """Newest first."""
+        names = [name.encode() for name in snapshots.SUMMARY_FIELDS]
+        rows: list[Any]
+        while rows := self.connection.call("list", before or "g", _LIST_PAGE, *names):
+            for run_id, *values in rows:
+                before = run_id.decode()
+                fields = {name: value for name, value in zip(names, values, strict=True) if value is not None}
+                yield RunSummary.model_validate(snapshots.summary(run_id.decode(), fields))
+
+    def plan_field(self, digest: str, name: str) -> bytes:
+        value: bytes = self.connection.command("HGET", f"{PREFIX}plan:{digest}", name)
+        return value
+
+    def _fetch_node_keys(self, digest: str) -> list[NodeKey]:
+        return snapshots.node_keys(self.plan_field(digest, "ids"))

@@ -1,0 +1,173 @@
+-- Getting ready nodes to workers: the run's concurrency limit, the ready queues, and Celery's messages.
+
+local CELERY_BACKLOG = 4 -- Messages in a Celery list. Everything else waits here, where its order can still change.
+local DELIVERY_MS = 5000 -- A message that has left its list and is not claimed after this long counts as lost.
+
+-- Tasks ---------------------------------------------------------------------------------------------------------
+
+-- A task's `holder` is empty until a process claims it. `step` counts the nodes it has taken; `since` is when it took
+-- the current one, or for a retry when it may.
+local function find_task(id)
+  local record = redis.call('HGET', TASKS, id)
+  if not record then return nil end
+  local holder, step, since, timeout, queue, ref = string.match(record, '^([^|]*)|(%d+)|(%d+)|(%d+)|([^|]+)|(.+)$')
+  return { id = id, holder = holder, step = step, since = since, timeout = timeout, queue = queue, node = find_node(ref) }
+end
+
+local function write_task(task)
+  local node = task.node
+  node.task = task.id
+  redis.call('HSET', TASKS, task.id,
+    task.holder .. '|' .. task.step .. '|' .. task.since .. '|' .. task.timeout .. '|' .. task.queue .. '|' .. node.ref)
+end
+
+local function drop_task(id)
+  redis.call('HDEL', TASKS, id)
+  redis.call('ZREM', LEASES, id)
+end
+
+-- Ready queues --------------------------------------------------------------------------------------------------
+
+local function queue_of(node)
+  return node.spec.queues[node.lane == '' and node.spec.lane or node.lane]
+end
+
+local function ready_key(queue)
+  return PREFIX .. 'ready:' .. queue
+end
+
+-- Runs take turns: a run's next node is one turn after its previous one, and never before the turn being served.
+-- So a new run waits for one node of a huge run, not for all of them.
+local serving = {}
+
+local function next_turn(run, queue)
+  serving[queue] = serving[queue] or tonumber(redis.call('ZRANGE', ready_key(queue), 0, 0, 'WITHSCORES')[2]) or 0
+  local turn = math.max(serving[queue], tonumber(get(run, queue)) or 0) + 1
+  put(run, queue, turn)
+  return turn
+end
+
+local function pop_ready(queue)
+  local head = redis.call('ZPOPMIN', ready_key(queue))
+  if not head[1] then return nil end
+  serving[queue] = tonumber(head[2])
+  return find_node(head[1]), head[2]
+end
+
+function Dispatch.schedule(node)
+  local run = node.scope.run
+  local limit = run.arm.limit
+  if limit and not node.spec.suspends and tonumber(get(run, 'busy') or 0) >= limit then
+    Nodes.move(node, 'parked')
+    redis.call('RPUSH', PREFIX .. 'parked:' .. run.id, node.ref)
+  else
+    Nodes.move(node, 'queued')
+    append(tx.ready, node)
+  end
+end
+
+function Dispatch.unpark(run)
+  while tonumber(get(run, 'busy')) < run.arm.limit do
+    local ref = redis.call('LPOP', PREFIX .. 'parked:' .. run.id)
+    if not ref then return end
+    local node = find_node(ref)
+    if node and node.state == 'parked' then Dispatch.schedule(node) end
+  end
+end
+
+-- Takes a node away from whatever would start it or is running it.
+function Dispatch.withdraw(node)
+  if node.state == 'queued' then
+    redis.call('ZREM', ready_key(queue_of(node)), node.ref)
+  elseif node.state == 'delayed' then
+    redis.call('ZREM', TIMERS, node.ref)
+  elseif node.task ~= '' then
+    -- Dropping the task first keeps it from taking another node, which the revoke would then hit.
+    drop_task(node.task)
+    if node.state == 'running' and not node.spec.light then redis.call('RPUSH', REVOKES, node.task) end
+    node.task = ''
+  end
+end
+
+-- Celery --------------------------------------------------------------------------------------------------------
+
+local function send(node, queue)
+  local spec = node.spec
+  local id = string.sub(redis.sha1hex(node.ref .. tx.timestamp), 1, 32)
+  Nodes.move(node, 'dispatched')
+  write_task({ id = id, holder = '', step = 0, since = tx.now, timeout = spec.timeout, queue = queue, node = node })
+  redis.call('ZADD', LEASES, tx.now + DELIVERY_MS, id)
+  redis.call('LPUSH', queue, cjson.encode({
+    body = '[' .. cjson.encode({ queue, spec.type, tonumber(spec.timeout) }) .. ',{},{}]',
+    ['content-type'] = 'application/json',
+    ['content-encoding'] = 'utf-8',
+    headers = {
+      task = 'edgewise.node', id = id, shadow = spec.type,
+      argsrepr = 'run=' .. node.scope.run.id .. ' node=' .. spec.id, kwargsrepr = '{}',
+    },
+    properties = { delivery_tag = id, delivery_info = { exchange = '', routing_key = queue } },
+  }))
+end
+
+local function top_up(queue)
+  for _ = redis.call('LLEN', queue) + 1, CELERY_BACKLOG do
+    local node = pop_ready(queue)
+    if not node then return end
+    send(node, queue)
+  end
+end
+
+function Dispatch.is_in_celery_list(task)
+  return string.find(table.concat(redis.call('LRANGE', task.queue, 0, -1)), task.id, 1, true) ~= nil
+end
+
+-- Queues the nodes that this call made ready, and sends messages for the first in line.
+function Dispatch.flush()
+  local entries = {}
+  for _, node in ipairs(tx.ready) do
+    if node.state == 'queued' then
+      local queue = queue_of(node)
+      entries[queue] = entries[queue] or {}
+      append(entries[queue], next_turn(node.scope.run, queue), node.ref)
+    end
+  end
+  for queue, list in pairs(entries) do
+    call_with('ZADD', ready_key(queue), list)
+    tx.queues[queue] = true
+  end
+  for queue in pairs(tx.queues) do
+    top_up(queue)
+  end
+end
+
+-- Slices --------------------------------------------------------------------------------------------------------
+
+-- Which kinds of node were quick the last time, by the profile (lane and node types) of the worker that ran them.
+-- So a task is never offered a type that its worker lacks. This is a hint, and forgetting it is harmless.
+local QUICK_LIMIT = 100000
+local quick, quick_count = {}, 0
+
+function Dispatch.note_speed(node, profile, was_quick)
+  local key = profile .. node.spec.kind
+  if quick[key] == nil then
+    if quick_count >= QUICK_LIMIT then quick, quick_count = {}, 0 end
+    quick_count = quick_count + 1
+  end
+  quick[key] = was_quick
+end
+
+local function may_ride(node, task, profile)
+  if node.state ~= 'queued' or not Scopes.allows_start(node) then return false end
+  local spec = node.spec
+  return spec.light or (spec.timeout == task.timeout and queue_of(node) == task.queue and quick[profile .. spec.kind])
+end
+
+-- The next node for a task that has time left: one that this call made ready, else the first in its queue.
+function Dispatch.next_for(task, profile)
+  for _, node in ipairs(tx.ready) do
+    if may_ride(node, task, profile) then return node end
+  end
+  local node, turn = pop_ready(task.queue)
+  if not node or may_ride(node, task, profile) then return node end
+  redis.call('ZADD', ready_key(task.queue), turn, node.ref)
+end

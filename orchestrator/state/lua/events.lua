@@ -1,0 +1,60 @@
+-- The clock, and the numbered events of a run.
+
+local SPILL_EVERY = 4096 -- Events, after which the archiver is asked to move them to SQL.
+
+local function calendar_date(days)
+  -- Count in years that start in March, so that a leap day is the last day of its year.
+  local since_march_0000 = days + 719468
+  local year = math.floor(since_march_0000 / 365.2425) + 1
+  local day
+  repeat
+    day = since_march_0000 - (365 * year + math.floor(year / 4) - math.floor(year / 100) + math.floor(year / 400))
+    if day < 0 then year = year - 1 end
+  until day >= 0
+  local month = math.floor((5 * day + 2) / 153)
+  day = day - math.floor((153 * month + 2) / 5) + 1
+  if month >= 10 then return year + 1, month - 9, day end
+  return year, month + 3, day
+end
+
+local formatted_second, formatted
+
+-- Redis's clock is the only one that counts, so workers may disagree about the time.
+local function read_clock()
+  local time = redis.call('TIME')
+  local second, micros = time[1], time[2]
+  if second ~= formatted_second then
+    local year, month, day = calendar_date(math.floor(second / 86400))
+    local hour, minute = math.floor(second % 86400 / 3600), math.floor(second % 3600 / 60)
+    formatted = string.format('%04d-%02d-%02dT%02d:%02d:%02d.', year, month, day, hour, minute, second % 60)
+    formatted_second = second
+  end
+  return second * 1000 + math.floor(micros / 1000), formatted .. string.sub('00000', #micros) .. micros .. 'Z'
+end
+
+-- `details` is JSON members with a leading comma.
+local function emit(run, kind, details)
+  local events = run.events
+  if not events then
+    events = {}
+    run.events = events
+  end
+  local seq = add(run, 'seq', 1)
+  events[#events + 1] = '{"type":"' .. kind .. '","executionId":"' .. run.id .. '","seq":' .. seq
+    .. ',"timestamp":"' .. tx.timestamp .. '"' .. details .. '}'
+  if seq % SPILL_EVERY == 0 then redis.call('SADD', SPILLS, run.id) end
+end
+
+local function emit_for(node, kind, details)
+  local iteration = node.scope.fields.iteration
+  if iteration then details = ',"iteration":[' .. iteration .. ']' .. details end
+  emit(node.scope.run, kind, ',"nodeId":' .. node.spec.id .. details)
+end
+
+local function publish_events(run)
+  call_with('RPUSH', PREFIX .. 'events:' .. run.id, run.events)
+  local channel = 'execution:' .. run.id
+  for _, event in ipairs(run.events) do
+    redis.call('PUBLISH', channel, event)
+  end
+end

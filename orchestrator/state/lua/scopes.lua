@@ -1,0 +1,182 @@
+-- How a scope opens, stops and ends. It ends when `open`, its unfinished nodes plus its pending steps, reaches 0.
+
+local CANCELED = { state = 'canceled' }
+local STOPPED, FORCED = 1, 2
+
+local function arms_key(run)
+  return PREFIX .. 'arms:' .. run.id
+end
+
+function Scopes.output_of(scope, index)
+  local node = node_at(scope, index)
+  if node.output ~= '' then return get(scope, value_field(node, node.output)) end
+  return node.state == 'succeeded' and 'null'
+end
+
+-- Opening -------------------------------------------------------------------------------------------------------
+
+function Agenda.steps.enter(scope, cursor)
+  local starts, idle = scope.arm.starts, scope.arm.idle
+  for position = cursor, #starts + #idle do
+    if scope.fields.stopped then return nil end
+    if not Agenda.has_budget() then return position end
+    Nodes.settle_edge(scope, starts[position] or idle[position - #starts], position <= #starts)
+  end
+end
+
+function Scopes.open(scope, input)
+  scope.fields.stopped = false
+  put(scope, 'createdAt', tx.timestamp)
+  put(scope, 'input', input)
+  put(scope, 'open', scope.arm.size)
+  put(scope, 'last', 0)
+  Agenda.add('enter', scope, 1)
+end
+
+-- A shielded arm runs to its end whatever stops its container, short of a forced cancel.
+function Scopes.open_arm(owner, number, slot, shielded, input)
+  local scope = new_scope(owner.ref .. ':' .. slot)
+  scope.owner, scope.slot, scope.run, scope.arm = owner, slot, owner.scope.run, owner.spec.arms[number]
+  local iteration = owner.scope.fields.iteration
+  if scope.arm.repeats then iteration = iteration and iteration .. ',' .. slot or tostring(slot) end
+  if iteration then put(scope, 'iteration', iteration) end
+  if shielded then put(scope, 'shielded', 1) end
+  put(scope, 'arm', number)
+  put(scope, 'slot', tostring(slot))
+  redis.call('ZADD', arms_key(scope.run), 0, scope.id)
+  Scopes.open(scope, input)
+  return scope
+end
+
+-- Stopping ------------------------------------------------------------------------------------------------------
+
+function Agenda.steps.stop(scope, index, force)
+  while index <= scope.arm.last do
+    if not Agenda.has_budget() then return index end
+    local node = node_at(scope, index)
+    Nodes.interrupt(node, CANCELED, force)
+    index = node.spec.last + 1
+  end
+end
+
+-- The first cause decides the outcome: 'failed', 'halted' or 'canceled'.
+function Scopes.stop(scope, outcome, error, force)
+  local level, reached = force and FORCED or STOPPED, tonumber(scope.fields.stopped) or 0
+  if level <= reached then return end
+  put(scope, 'stopped', level)
+  if reached == 0 then
+    put(scope, 'outcome', outcome)
+    if error then put(scope, 'error', error) end
+  end
+  Agenda.add('stop', scope, scope.arm.first, force or false)
+end
+
+function Scopes.stop_arms(owner, force)
+  local prefix = owner.ref .. ':'
+  for _, id in ipairs(redis.call('ZRANGE', arms_key(owner.scope.run), '[' .. prefix, '(' .. owner.ref .. ';', 'BYLEX')) do
+    if not string.find(id, '/', #prefix, true) then
+      local scope = find_scope(id)
+      if force or not get(scope, 'shielded') then Scopes.stop(scope, 'canceled', nil, force) end
+    end
+  end
+end
+
+-- A stop takes several calls to reach every node of a large scope, and nothing may start meanwhile.
+function Scopes.allows_start(node)
+  if wait_of(node) then return true end
+  local scope = node.scope
+  while scope do
+    if scope.fields.stopped then return false end
+    scope = scope.owner and not get(scope, 'shielded') and scope.owner.scope
+  end
+  return true
+end
+
+-- Ending --------------------------------------------------------------------------------------------------------
+
+-- Sets what `to` holds about a node to what `from` holds; without `from`, clears it.
+local function copy_node(index, from, to)
+  local source = from and node_at(from, index)
+  local spec = plan_record(to.run.fields.plan, index)
+  to.nodes[index] = nil
+  put(to, spec.record, source and encode_node(source) or false)
+  for handle = 0, spec.handles - 1 do
+    local field = spec.values .. handle
+    put(to, field, source and get(from, field) or false)
+  end
+  for _, field in ipairs({ 'x' .. index, 't' .. index }) do
+    put(to, field, source and source.state == 'failed' and get(from, field) or false)
+  end
+end
+
+-- Of a repeated arm the parent shows the last iteration, or the first one that failed or halted.
+local function is_shown(scope, wait, outcome)
+  if not scope.arm.repeats then return true end
+  if wait.pinned then return false end
+  wait.pinned = outcome == 'failed' or outcome == 'halted'
+  if not wait.pinned and scope.slot < (wait.shown or 0) then return false end
+  wait.shown = scope.slot
+  return true
+end
+
+-- An arm's nodes move into the parent scope when it ends, where later nodes and the snapshot find them.
+local function end_arm(scope, outcome, ending)
+  local owner, arm = scope.owner, scope.arm
+  if is_shown(scope, wait_of(owner), outcome) then
+    for index = arm.first, arm.last do
+      copy_node(index, scope, owner.scope)
+    end
+    for field, source in pairs(arm.exits) do
+      put(owner.scope, field, get(scope, source))
+    end
+  end
+  scope.gone = true
+  redis.call('UNLINK', scope.key)
+  redis.call('ZREM', arms_key(scope.run), scope.id)
+  Waits.child_ended(owner, '{"kind":"arm","slot":' .. scope.slot .. ending .. '}')
+end
+
+function Scopes.count_down(scope)
+  if add(scope, 'open', -1) > 0 then return end
+  local stopped, last = scope.fields.stopped, tonumber(scope.fields.last)
+  local outcome = stopped and get(scope, 'outcome') or 'succeeded'
+  local result = last > 0 and (outcome == 'succeeded' or outcome == 'halted') and Scopes.output_of(scope, last)
+  local error = stopped and get(scope, 'error')
+  local ending = ',"outcome":"' .. outcome .. '","result":' .. (result or 'null') .. ',"error":' .. (error or 'null')
+  if scope.owner then end_arm(scope, outcome, ending) else Runs.finish(scope, outcome, error, ending) end
+end
+
+-- Marks the nodes of an arm that was never entered.
+function Agenda.steps.pass_over(scope, cursor, last, state)
+  for index = cursor, last do
+    if not Agenda.has_budget() then return index end
+    local node = node_at(scope, index)
+    Nodes.move(node, state)
+    emit_for(node, 'node.' .. state, '')
+  end
+end
+
+-- When a container ends, only the arms that its verdict names keep their leaving edges active.
+function Scopes.close_arms(owner, verdict, entered)
+  local scope, kept = owner.scope, {}
+  local passed = (verdict.state == 'succeeded' or verdict.state == 'skipped') and 'skipped' or 'canceled'
+  for _, number in ipairs(verdict.arms or {}) do
+    kept[number] = true
+  end
+  for number, arm in ipairs(owner.spec.arms) do
+    if not entered[tostring(number)] then
+      Agenda.add('pass_over', scope, arm.first, arm.last, passed)
+    elseif not kept[number] then
+      for field in pairs(arm.exits) do put(scope, field, false) end
+    end
+  end
+  if verdict.state ~= 'succeeded' then put(scope, value_field(owner, '0'), false) end
+end
+
+-- A container's next attempt starts from nothing.
+function Scopes.forget_arms(owner)
+  for _, arm in ipairs(owner.spec.arms or {}) do
+    for index = arm.first, arm.last do copy_node(index, nil, owner.scope) end
+    for field in pairs(arm.exits) do put(owner.scope, field, false) end
+  end
+end

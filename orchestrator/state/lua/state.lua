@@ -1,0 +1,180 @@
+-- Reading and writing the state of runs. docs/architecture.md lists the keys and fields.
+--
+-- A call reads through a cache and writes its changes once, at the end. Users' JSON is never decoded here: cjson
+-- would round its numbers and turn [] into {}.
+
+local PREFIX = 'edgewise:'
+local TASKS, LEASES, TIMERS = PREFIX .. 'tasks', PREFIX .. 'leases', PREFIX .. 'timers'
+local RUNS, ENDED, SPILLS = PREFIX .. 'runs', PREFIX .. 'ended', PREFIX .. 'spills'
+local AGENDA, REVOKES = PREFIX .. 'agenda', PREFIX .. 'revokes'
+
+-- The modules call each other, so they are declared first.
+local Agenda, Dispatch, Nodes, Runs, Scopes, Waits = {}, {}, {}, {}, {}, {}
+
+local tx -- What the current call has read, changed and still has to do.
+
+local UNPACK_LIMIT = 4000 -- Even, so that pairs stay together. Lua's stack holds 8,000.
+
+local function call_with(command, key, list)
+  for first = 1, #list, UNPACK_LIMIT do
+    redis.call(command, key, unpack(list, first, math.min(first + UNPACK_LIMIT - 1, #list)))
+  end
+end
+
+local function append(list, first, second)
+  local length = #list
+  list[length + 1] = first
+  list[length + 2] = second
+end
+
+-- Plans ---------------------------------------------------------------------------------------------------------
+
+-- Plans never change, so their decoded records stay in the library's memory between calls.
+local PLAN_CACHE_LIMIT = 100000
+local plans, cached_records = {}, 0
+
+local function plan_record(digest, name)
+  local plan = plans[digest]
+  local record = plan and plan[name]
+  if record then return record end
+  record = cjson.decode(redis.call('HGET', PREFIX .. 'plan:' .. digest, name))
+  if cached_records >= PLAN_CACHE_LIMIT then plans, plan, cached_records = {}, nil, 0 end
+  plan = plan or {}
+  plans[digest], plan[name], cached_records = plan, record, cached_records + 1
+  return record
+end
+
+-- Scopes: a run, or one entry into an arm of a container ---------------------------------------------------------
+
+local function get(scope, field)
+  local value = scope.fields[field]
+  if value == nil then
+    value = redis.call('HGET', scope.key, field)
+    scope.fields[field] = value
+  end
+  return value
+end
+
+-- Setting a field to false deletes it.
+local function put(scope, field, value)
+  scope.fields[field] = value
+  scope.changed[field] = true
+end
+
+local function add(scope, field, amount)
+  local total = (get(scope, field) or 0) + amount
+  put(scope, field, total)
+  return total
+end
+
+local function prefetch(scope, fields)
+  local known = scope.fields
+  for first = 1, #fields, UNPACK_LIMIT do
+    local values = redis.call('HMGET', scope.key, unpack(fields, first, math.min(first + UNPACK_LIMIT - 1, #fields)))
+    for offset = 1, #values do
+      local field = fields[first + offset - 1]
+      if known[field] == nil then known[field] = values[offset] end
+    end
+  end
+end
+
+local function new_scope(id)
+  local scope = { id = id, key = PREFIX .. 'scope:' .. id, fields = {}, changed = {}, nodes = {} }
+  tx.scopes[id] = scope
+  return scope
+end
+
+local RUN_HEADER = { 'open', 'last', 'stopped', 'plan', 'status', 'seq', 'active' }
+local ARM_HEADER = { 'open', 'last', 'stopped', 'arm', 'iteration' }
+local find_node
+
+-- A scope's id is its run's id, or "<container's ref>:<slot>". Returns nil for a scope that is gone.
+local function find_scope(id)
+  local scope = tx.scopes[id]
+  if scope then return not scope.gone and scope or nil end
+  scope = new_scope(id)
+  local owner, slot = string.match(id, '^(.+):(%d+)$')
+  prefetch(scope, owner and ARM_HEADER or RUN_HEADER)
+  local fields = scope.fields
+  if not fields.open then
+    tx.scopes[id] = nil
+    return nil
+  end
+  if owner then
+    scope.owner, scope.slot = find_node(owner), tonumber(slot)
+    scope.run, scope.arm = scope.owner.scope.run, scope.owner.spec.arms[tonumber(fields.arm)]
+  else
+    scope.run, scope.arm = scope, plan_record(fields.plan, 'root')
+  end
+  return scope
+end
+
+-- Nodes ---------------------------------------------------------------------------------------------------------
+
+local RECORD = '^(%a+)|(%d+)|(%d+)|(%d+)|(%d*)|([^|]*)|([^|]*)|([^|]*)|(%a*)$'
+
+local function encode_node(node)
+  return node.state .. '|' .. node.attempts .. '|' .. node.failures .. '|' .. node.losses .. '|' .. node.output
+    .. '|' .. node.started .. '|' .. node.finished .. '|' .. node.task .. '|' .. node.lane
+end
+
+-- Counters stay strings until something adds to them, because converting numbers is a good part of a call's cost.
+local function node_at(scope, index)
+  local node = scope.nodes[index]
+  if node then return node end
+  local spec = plan_record(scope.run.fields.plan, index)
+  local record = get(scope, spec.record) or 'pending|0|0|0|||||'
+  local state, attempts, failures, losses, output, started, finished, task, lane = string.match(record, RECORD)
+  node = {
+    scope = scope, index = index, spec = spec, ref = scope.id .. spec.suffix, changed = false,
+    state = state, attempts = attempts, failures = failures, losses = losses,
+    output = output, -- The handle whose value is the node's output, if there is one.
+    started = started, finished = finished,
+    task = task, -- The Celery task that holds the node or is on its way to.
+    lane = lane, -- Overrides the plan's lane.
+  }
+  scope.nodes[index] = node
+  return node
+end
+
+-- A node's ref is "<scope id>/<index in the plan>".
+function find_node(ref)
+  local scope_id, index = string.match(ref, '^(.+)/(%d+)$')
+  local scope = find_scope(scope_id)
+  return scope and node_at(scope, tonumber(index))
+end
+
+local function value_field(node, handle)
+  return node.spec.values .. handle
+end
+
+-- What a suspended node waits for, or nil. The caller may change it.
+local function wait_of(node)
+  if node.wait == nil and node.spec.suspends then
+    local stored = get(node.scope, 'w' .. node.index)
+    node.wait = stored and cjson.decode(stored)
+  end
+  if node.wait then node.changed = true end
+  return node.wait or nil
+end
+
+local function write_scope(scope)
+  for _, node in pairs(scope.nodes) do
+    if node.changed then
+      put(scope, node.spec.record, encode_node(node))
+      if node.wait then put(scope, 'w' .. node.index, cjson.encode(node.wait)) end
+    end
+  end
+  local written, deleted, count = {}, nil, 0
+  for field in pairs(scope.changed) do
+    local value = scope.fields[field]
+    if value then
+      written[count + 1], written[count + 2], count = field, value, count + 2
+    else
+      deleted = deleted or {}
+      append(deleted, field)
+    end
+  end
+  call_with('HSET', scope.key, written)
+  if deleted then call_with('HDEL', scope.key, deleted) end
+end

@@ -1,0 +1,77 @@
+-- Entry points for the duties that every worker performs: timers, recovery and archiving.
+
+local UPKEEP = PREFIX .. 'upkeep'
+local BATCH = 200
+local ARCHIVER_MS = 30000 -- Runs that one archiver took and has not stored after this long go to another.
+
+local function due(key, now)
+  return redis.call('ZRANGE', key, '-inf', now, 'BYSCORE', 'LIMIT', 0, BATCH)
+end
+
+-- After a silence Redis itself may have been away, and healthy workers need time to renew their leases.
+local function leases_can_be_trusted()
+  local times = redis.call('HMGET', UPKEEP, 'ticked', 'trusted')
+  local ticked, trusted = tonumber(times[1]) or 0, tonumber(times[2]) or 0
+  if tx.now - ticked > LEASE_MS / 2 then trusted = tx.now + LEASE_MS end
+  if tx.now - ticked >= 1000 then redis.call('HSET', UPKEEP, 'ticked', tx.now, 'trusted', trusted) end
+  return tx.now >= trusted
+end
+
+local function recover(id)
+  local task = find_task(id)
+  if not task then return end -- Recovering an earlier task in this call has stopped it.
+  if task.holder ~= '' then
+    Nodes.lose(task, redis.call('ZSCORE', LEASES, id) - LEASE_MS)
+  elseif task.node.state == 'dispatched' and Dispatch.is_in_celery_list(task) then
+    redis.call('ZADD', LEASES, tx.now + DELIVERY_MS, id)
+  else
+    let_go(task)
+    Dispatch.schedule(task.node)
+  end
+end
+
+-- the worker's queues -> { ms until the next timer, or -1; ids of tasks to revoke }
+transition('tick', PROGRESS, function(queues)
+  for _, timer in ipairs(due(TIMERS, tx.now)) do
+    if redis.call('ZREM', TIMERS, timer) == 1 then Waits.fire_timer(timer) end
+  end
+  if leases_can_be_trusted() then
+    for _, id in ipairs(due(LEASES, tx.now)) do recover(id) end
+  end
+  Agenda.resume()
+  propagate()
+  for _, queue in ipairs(queues) do tx.queues[queue] = true end
+  local soonest = redis.call('ZRANGE', TIMERS, 0, 0, 'WITHSCORES')[2]
+  return { soonest and math.max(soonest - tx.now, 0) or -1, redis.call('LPOP', REVOKES, BATCH) or {} }
+end)
+
+-- A lane's process has died, so its tasks need not wait for their leases. the prefix of its holders
+transition('abandon_all', PROGRESS, function(args)
+  local records = redis.call('HGETALL', TASKS)
+  for position = 1, #records, 2 do
+    local task = string.sub(records[position + 1], 1, #args[1]) == args[1] and find_task(records[position])
+    if task then Nodes.lose(task, tx.now) end
+  end
+end)
+
+-- least age in ms -> ids of ended runs for the caller to archive
+query('take_ended', PROGRESS, function(args)
+  local now = read_clock()
+  local ids, entries = due(ENDED, now - args[1]), {}
+  for _, id in ipairs(ids) do append(entries, now + ARCHIVER_MS, id) end
+  call_with('ZADD', ENDED, entries)
+  return ids
+end)
+
+-- ids of runs that SQL now has
+query('forget', PROGRESS, function(ids)
+  for _, id in ipairs(ids) do Runs.forget(id) end
+  call_with('ZREM', ENDED, ids)
+  call_with('ZREM', RUNS, ids)
+end)
+
+-- id, the seq up to which SQL now has the run's events
+query('forget_events', PROGRESS, function(args)
+  local gone = spilled(args[1])
+  if gone and args[2] - gone > 0 then redis.call('LTRIM', PREFIX .. 'events:' .. args[1], args[2] - gone, -1) end
+end)

@@ -1,0 +1,157 @@
+-- Suspending a node and waking it. Whatever wakes it goes through its inbox, so nothing is missed while it runs.
+--
+-- A node's wait holds
+--   children  how many of its arms and child runs are open     entered  which arms it has opened
+--   child     the id of the run it awaits                      event    its entry among the run's listeners
+--   taken     how many signals the current resume was given    cleanup  whether it is resumed when interrupted
+--   fate      the verdict that an interruption has imposed     verdict  what it ends with once its children have
+
+local SIGNALS_PER_RESUME = 256
+local DEADLINE = '!' -- Appended to a node's ref, it names the timer of the node's own timeout.
+
+local function inbox_key(node)
+  return PREFIX .. 'inbox:' .. node.ref
+end
+
+local function disarm(node, wait)
+  redis.call('ZREM', TIMERS, node.ref)
+  if wait.event then redis.call('ZREM', PREFIX .. 'listeners:' .. node.scope.run.id, wait.event) end
+  wait.event = nil
+end
+
+function Waits.signal(node, signal)
+  redis.call('RPUSH', inbox_key(node), signal)
+  if node.state == 'waiting' then Dispatch.schedule(node) end
+end
+
+-- Of a timer and an event, only the first reaches the node.
+local function wake(node, signal)
+  disarm(node, wait_of(node))
+  Waits.signal(node, signal)
+end
+
+function Waits.take_signals(node, wait)
+  local signals = redis.call('LRANGE', inbox_key(node), 0, SIGNALS_PER_RESUME - 1)
+  wait.taken = #signals
+  return '[' .. table.concat(signals, ',') .. ']'
+end
+
+function Waits.fire_timer(timer)
+  local ref, deadline = string.match(timer, '^([^!]+)(!?)$')
+  local node = find_node(ref)
+  if deadline == DEADLINE then
+    Nodes.interrupt(node, Nodes.timeout(node, node.spec.deadline))
+  elseif node.state == 'delayed' then
+    Dispatch.schedule(node)
+  else
+    wake(node, '{"kind":"timer"}')
+  end
+end
+
+-- Events sent to a run ------------------------------------------------------------------------------------------
+
+-- Unclaimed events and the nodes that listen are kept alike, as "<hash of the type><position><text>".
+local function line_up(run, list, topic, text)
+  local entry = redis.sha1hex(topic) .. string.format('%012d', add(run, 'lined', 1)) .. text
+  redis.call('ZADD', PREFIX .. list .. run.id, 0, entry)
+  return entry
+end
+
+local function take_oldest(run, list, topic)
+  local key, hash = PREFIX .. list .. run.id, redis.sha1hex(topic)
+  local entry = redis.call('ZRANGE', key, '[' .. hash, '(' .. hash .. ':', 'BYLEX', 'LIMIT', 0, 1)[1]
+  if not entry then return nil end
+  redis.call('ZREM', key, entry)
+  return string.sub(entry, #hash + 13)
+end
+
+function Waits.deliver(run, topic, payload)
+  local signal = '{"kind":"event","result":' .. payload .. '}'
+  local listener = take_oldest(run, 'listeners:', topic)
+  if listener then wake(find_node(listener), signal) else line_up(run, 'mail:', topic, signal) end
+end
+
+-- Suspending ----------------------------------------------------------------------------------------------------
+
+-- `order` says what to open and wait for; `payloads` holds the JSON that it refers to by position.
+function Waits.suspend(node, order, payloads)
+  local run, wait = node.scope.run, wait_of(node)
+  if wait then
+    redis.call('LTRIM', inbox_key(node), wait.taken, -1)
+  else
+    wait = { children = 0, entered = {} }
+    node.wait = wait
+    emit_for(node, 'node.waiting', '')
+    if node.spec.deadline then redis.call('ZADD', TIMERS, tx.now + node.spec.deadline, node.ref .. DEADLINE) end
+  end
+  node.losses, wait.cleanup = 0, order.cleanup
+  Nodes.move(node, 'waiting')
+  put(node.scope, 'm' .. node.index, payloads[order.memo])
+
+  local kept = {}
+  for name, position in pairs(order.keep) do append(kept, name, payloads[position]) end
+  call_with('HSET', PREFIX .. 'kept:' .. node.ref, kept)
+
+  for _, opening in ipairs(order.arms) do
+    wait.children, wait.entered[tostring(opening.arm)] = wait.children + 1, true
+    local scope = Scopes.open_arm(node, opening.arm, opening.slot, opening.shielded, payloads[opening.input])
+    if wait.fate and not opening.shielded then Scopes.stop(scope, 'canceled') end
+  end
+  local child = order.child
+  if child then
+    local started = Runs.create(child.id, child.workflow, child.version, child.plan, payloads[child.input])
+    put(started, 'depth', (get(run, 'depth') or 0) + 1)
+    put(started, 'parentId', run.id)
+    if child.awaited then
+      put(started, 'waiter', node.ref)
+      wait.children, wait.child = wait.children + 1, child.id
+    end
+  end
+
+  local early = order.event and take_oldest(run, 'mail:', order.event)
+  local due = order.wake_at or order.wake_in and tx.now + order.wake_in
+  if early then
+    wake(node, early)
+  elseif due and due <= tx.now then
+    wake(node, '{"kind":"timer"}')
+  else
+    if order.event then wait.event = line_up(run, 'listeners:', order.event, node.ref) end
+    if due then redis.call('ZADD', TIMERS, due, node.ref) end
+    if redis.call('EXISTS', inbox_key(node)) == 1 then Dispatch.schedule(node) end
+  end
+end
+
+-- Closing -------------------------------------------------------------------------------------------------------
+
+function Waits.stop_children(node, force)
+  local wait = wait_of(node)
+  if wait.child then Scopes.stop(find_scope(wait.child), 'canceled', nil, force) end
+  if node.spec.arms then Scopes.stop_arms(node, force) end
+end
+
+-- Clears what the node waited for. Returns true if its end has to wait until its children have stopped.
+function Waits.close(node, verdict)
+  local wait = wait_of(node)
+  disarm(node, wait)
+  redis.call('ZREM', TIMERS, node.ref .. DEADLINE)
+  redis.call('UNLINK', inbox_key(node), PREFIX .. 'kept:' .. node.ref)
+  put(node.scope, 'm' .. node.index, false)
+  if wait.children > 0 then
+    wait.verdict = verdict
+    Nodes.move(node, 'closing')
+    Waits.stop_children(node)
+    return true
+  end
+  node.wait = false
+  put(node.scope, 'w' .. node.index, false)
+end
+
+function Waits.child_ended(node, signal)
+  local wait = wait_of(node)
+  wait.children, wait.child = wait.children - 1, nil
+  if node.state ~= 'closing' then
+    if node.spec.arms then Waits.signal(node, signal) else wake(node, signal) end
+  elseif wait.children == 0 then
+    Nodes.conclude(node, wait.verdict)
+  end
+end

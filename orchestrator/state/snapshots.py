@@ -1,0 +1,77 @@
+"""Turning a run's fields in Redis into its snapshot, as JSON. Users' values are passed on without being decoded."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from edgewise.orchestrator.jsontext import decode, dumps
+
+Fields = dict[bytes, bytes]
+SUMMARY_FIELDS = ("workflow", "version", "status", "active", "error", "startedAt", "finishedAt", "parentId")
+
+_SHOWN_AS_IS = {b"running", b"succeeded", b"failed", b"skipped", b"canceled"}
+_PENDING = b'{"status":"pending","output":null,"error":null,"attempts":0,"startedAt":null,"finishedAt":null}'
+_NODE = b'{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b}'
+
+
+class NodeKey(NamedTuple):
+    label: bytes
+    """The node's id as a JSON key."""
+    index: bytes
+
+
+def node_keys(ids: bytes) -> list[NodeKey]:
+    return [NodeKey(dumps(node_id).encode() + b":", b"%d" % index) for node_id, index in decode(ids).items()]
+
+
+def as_fields(flat: Sequence[bytes]) -> Fields:
+    return dict(zip(flat[::2], flat[1::2], strict=True))
+
+
+def summary(run_id: str, fields: Fields) -> dict[str, Any]:
+    status = fields[b"status"].decode()
+    members = {
+        "id": run_id,
+        "workflow": fields[b"workflow"].decode(),
+        "version": int(fields[b"version"]),
+        "status": "waiting" if status == "running" and fields[b"active"] == b"0" else status,
+        "error": decode(fields[b"error"]) if b"error" in fields else None,
+    }
+    names = ("startedAt", "finishedAt", "parentId")
+    return members | {name: value.decode() for name in names if (value := fields.get(name.encode()))}
+
+
+def snapshot_json(run_id: str, run: Fields, arms: Sequence[Fields], keys: Sequence[NodeKey]) -> bytes:
+    """`arms` are the open scopes below the run. A node in a loop shows its latest iteration."""
+    holders = {name: arm for arm in sorted(arms, key=_iteration) for name in arm}
+    nodes = b",".join([label + _node_json(index, holders.get(b"n" + index, run)) for label, index in keys])
+    output = b"null"
+    if run[b"status"] == b"succeeded" and run[b"last"] != b"0":
+        output = _output(run[b"last"], run[b"n" + run[b"last"]].split(b"|")[4], run)
+    head = dumps(summary(run_id, run)).encode()[:-1]
+    return b'%b,"input":%b,"output":%b,"nodes":{%b}}' % (head, run[b"input"], output, nodes)
+
+
+def _iteration(arm: Fields) -> list[int]:
+    return [int(slot) for slot in arm.get(b"iteration", b"0").split(b",")]
+
+
+def _output(index: bytes, handle: bytes, fields: Fields) -> bytes:
+    return fields[b"v%b.%b" % (index, handle)] if handle else b"null"
+
+
+def _node_json(index: bytes, fields: Fields) -> bytes:
+    record = fields.get(b"n" + index)
+    if not record:
+        return _PENDING
+    state, attempts, _, _, handle, started, finished, _, _ = record.split(b"|")
+    error = fields.get(b"x" + index)
+    traceback = error and fields.get(b"t" + index)
+    return _NODE % (
+        state if state in _SHOWN_AS_IS else b"waiting" if started else b"pending",
+        _output(index, handle, fields),
+        error or b"null",
+        attempts,
+        b'"%b"' % started if started else b"null",
+        b'"%b"' % finished if finished else b"null",
+        b',"traceback":' + dumps(traceback.decode()).encode() if traceback else b"",
+    )

@@ -1,0 +1,1 @@
+"""The SQL store: versions of workflows, and runs that have ended."""

@@ -1,0 +1,79 @@
+"""Opening the database, and bringing its schema up to date."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, Insert, Table, create_engine, exc, func, inspect, make_url, select, text
+from sqlalchemy.dialects import postgresql, sqlite
+
+from edgewise.orchestrator.errors import ConfigurationError, Unavailable
+from edgewise.orchestrator.state.connection import without_password
+from edgewise.orchestrator.store.tables import REVISION, VERSION_TABLE
+
+_POSTGRES_LOCK = 0x45444745  # Any number that other applications are unlikely to use.
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self._shown_url = without_password(url)
+        try:
+            parsed = make_url(url)
+            self._is_sqlite = parsed.get_backend_name() == "sqlite"
+            if self._is_sqlite and parsed.database in (None, "", ":memory:"):
+                raise ValueError("processes cannot share an in-memory database")
+            if not self._is_sqlite and parsed.get_backend_name() != "postgresql":
+                raise ValueError("use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME")
+            options = {"timeout": 30} if self._is_sqlite else {"connect_timeout": 5}
+            self._engine = create_engine(
+                parsed, connect_args=options, pool_pre_ping=not self._is_sqlite, hide_parameters=True
+            )
+            self._migrate()
+        except (exc.ArgumentError, ValueError, ImportError, OSError) as error:
+            raise ConfigurationError(f"cannot use the database {self._shown_url}: {error}") from None
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except exc.DBAPIError as error:
+            raise Unavailable(f"cannot use the database {self._shown_url}: {error.orig}") from None
+
+    def insert_if_new(self, table: Table) -> Insert:
+        return (sqlite if self._is_sqlite else postgresql).insert(table).on_conflict_do_nothing()  # type: ignore[no-any-return]
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _migrate(self) -> None:
+        with self._migration_lock() as connection:
+            has_schema = inspect(connection).has_table(VERSION_TABLE)
+            revision = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")) if has_schema else None
+            if revision and revision > REVISION:
+                raise ValueError("a newer release of Edgewise has changed it; upgrade this one")
+            if revision != REVISION:
+                from alembic import command, config  # Slow to import, and seldom needed.
+
+                settings = config.Config(attributes={"connection": connection})
+                settings.set_main_option("script_location", f"{__package__}:migrations")
+                command.upgrade(settings, "head")
+
+    @contextmanager
+    def _migration_lock(self) -> Iterator[Connection]:
+        """A transaction that only one process has at a time."""
+        if not self._is_sqlite:
+            with self.transaction() as connection:
+                connection.execute(select(func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
+                yield connection
+            return
+        path = Path(f"{self._engine.url.database}-lock")
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Switching to WAL fails at once, without waiting, if another process is doing the same.
+        with path.open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with self.transaction() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                connection.exec_driver_sql("BEGIN")  # The driver would commit each CREATE by itself.
+                yield connection

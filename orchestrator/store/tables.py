@@ -1,0 +1,50 @@
+"""The tables as they are today. A change here needs a migration, and REVISION names the newest."""
+
+from sqlalchemy import Column, Index, Integer, MetaData, String, Table, Text
+
+REVISION = "0001"
+VERSION_TABLE = "edgewise_schema"
+metadata = MetaData()
+
+# JSON is stored as text, because the databases' JSON types reorder keys or round numbers.
+# Times are ISO 8601 in UTC, which sorts as text.
+
+workflows = Table(
+    "edgewise_workflows",
+    metadata,
+    Column("name", String(255), primary_key=True),
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("created_at", String(32), nullable=False),
+    Column("ir", Text, nullable=False),
+)
+
+# The definition that each run started with, saved or not.
+definitions = Table(
+    "edgewise_definitions",
+    metadata,
+    Column("digest", String(32), primary_key=True),
+    Column("ir", Text, nullable=False),
+)
+
+runs = Table(
+    "edgewise_runs",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("workflow", String(255), nullable=False),
+    Column("status", String(16), nullable=False),
+    Column("digest", String(32), nullable=False),
+    Column("finished_at", String(32), nullable=False),
+    Column("summary", Text, nullable=False),
+    Column("snapshot", Text, nullable=False),
+    Index("edgewise_runs_by_workflow", "workflow", "id"),
+    Index("edgewise_runs_by_status", "status", "id"),
+)
+
+# Consecutive events of a run, one to a line.
+events = Table(
+    "edgewise_events",
+    metadata,
+    Column("run_id", String(32), primary_key=True),
+    Column("last_seq", Integer, primary_key=True, autoincrement=False),
+    Column("lines", Text, nullable=False),
+)

@@ -1,0 +1,72 @@
+"""What users see of a run: its snapshot and its events."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from edgewise.orchestrator.models import Model, omitted_if_none
+
+RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "canceled"]
+NodeStatus = Literal["pending", "running", "waiting", "succeeded", "failed", "skipped", "canceled"]
+EventType = Literal[
+    "execution.started",
+    "node.started",
+    "node.log",
+    "node.retrying",
+    "node.waiting",
+    "node.finished",
+    "node.failed",
+    "node.skipped",
+    "node.canceled",
+    "execution.finished",
+]
+ENDED: frozenset[RunStatus] = frozenset({"succeeded", "failed", "canceled"})
+
+
+class NodeError(Model):
+    message: str
+    type: str
+    node_id: str
+
+
+class NodeSnapshot(Model):
+    status: NodeStatus
+    output: Any = None
+    error: NodeError | None = None
+    attempts: int = 0
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    traceback: str | None = omitted_if_none()
+
+
+class RunSummary(Model):
+    id: str
+    workflow: str
+    version: int
+    status: RunStatus
+    error: NodeError | None = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    parent_id: str | None = omitted_if_none()
+    """The run whose `sub_workflow` node started this one."""
+
+
+class Snapshot(RunSummary):
+    input: Any = None
+    output: Any = None
+    nodes: dict[str, NodeSnapshot]
+
+
+class Event(Model):
+    type: EventType
+    execution_id: str
+    seq: int
+    timestamp: datetime
+    node_id: str | None = omitted_if_none()
+    iteration: list[int] | None = omitted_if_none()
+    """The index in each loop around the node, outermost first."""
+    attempt: int | None = omitted_if_none()
+    delay_ms: int | None = omitted_if_none()
+    level: str | None = omitted_if_none()
+    message: str | None = omitted_if_none()
+    status: RunStatus | None = omitted_if_none()
+    error: NodeError | None = omitted_if_none()

@@ -1,0 +1,179 @@
+"""A Celery pool that runs hundreds of `async def` nodes on one event loop.
+
+Each task has a thread, which makes its calls to Redis, waits for its node and enforces its limits. A node that will
+not stop cannot be killed alone, so then the lane hands its other nodes back and restarts.
+"""
+
+import asyncio
+import itertools
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import Any, ClassVar, NoReturn, TypeVar
+
+from celery.concurrency.base import BasePool
+
+from edgewise.nodes.call import Call
+from edgewise.orchestrator.engine import Engine
+from edgewise.orchestrator.errors import Unavailable
+from edgewise.orchestrator.state.claims import hand_back
+from edgewise.workers.options import GRACE_SECONDS
+
+T = TypeVar("T")
+log = logging.getLogger("edgewise.worker")
+
+TASKS_AT_ONCE = 1000
+ASYNC_GRACE_SECONDS = 1.0  # Longer than in a process, because other nodes pay for a restart.
+_BLOCKED_SECONDS = 5.0
+_FROZEN_SECONDS = 10.0
+_WATCH_SECONDS = 0.25
+_DONE, _STOP = "done", "stop"
+_current = threading.local()
+
+
+class Job:
+    """One Celery task in the pool, and the runtime of the nodes that it takes."""
+
+    def __init__(self, pool: "AsyncPool", task_id: str, holder: str, options: dict[str, Any]) -> None:
+        self.engine, self._pool, self.task_id, self.holder, self._options = pool.engine, pool, task_id, holder, options
+        self.soft_limit_at: float = time.monotonic() + options["soft_timeout"]
+        self.call: Call | None = None
+        self.task: asyncio.Task[None] | None = None
+        self.is_waiting = False
+        self.news: SimpleQueue[str] = SimpleQueue()
+
+    def interruptibly(self, call: Call, work: Callable[[Call], T]) -> T:
+        self.call = call
+        return work(call)
+
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        results: list[T] = []
+        errors: list[BaseException] = []
+
+        async def contained() -> None:
+            try:
+                results.append(await coroutine)
+            except BaseException as error:  # SystemExit would otherwise stop the loop.
+                errors.append(error)
+
+        def start() -> None:
+            self.task = asyncio.create_task(contained())
+            self.task.add_done_callback(lambda _: self.news.put(_DONE))
+
+        self.is_waiting = True
+        self._pool.set_backstop(self.soft_limit_at)
+        self._pool.loop.call_soon_threadsafe(start)
+        news = self._next(self.soft_limit_at - time.monotonic())
+        if news is None:
+            self._options["timeout_callback"](True, self._options["soft_timeout"])
+        elif news == _STOP and self.call and self.call.watches_for_cancel:
+            news = self._next(GRACE_SECONDS)
+        if news != _DONE:
+            self._cancel()
+        self.is_waiting = False
+        if not results:
+            raise errors[0] if errors else asyncio.CancelledError()
+        return results[0]
+
+    def _next(self, seconds: float) -> str | None:
+        try:
+            return self.news.get(timeout=max(seconds, 0))
+        except Empty:
+            return None
+
+    def _cancel(self) -> None:
+        self._pool.loop.call_soon_threadsafe(lambda: self.task and self.task.cancel())
+        give_up_at = time.monotonic() + ASYNC_GRACE_SECONDS
+        while (news := self._next(give_up_at - time.monotonic())) != _DONE:
+            if news is None:
+                blocker = asyncio.current_task(self._pool.loop)
+                is_to_blame = blocker is None or blocker is self.task
+                self._pool.evacuate("a node would not stop", leaving=self if is_to_blame else None)
+
+
+@contextmanager
+def current_job(_timeout: float) -> Iterator[Job]:
+    yield _current.job
+
+
+class AsyncPool(BasePool):  # type: ignore[misc]
+    signal_safe = False
+    body_can_be_buffer = True
+    engine: ClassVar[Engine]
+
+    def on_start(self) -> None:
+        self.loop = asyncio.new_event_loop()
+        self._threads = ThreadPoolExecutor(self.limit, "task")
+        self._jobs: dict[int, Job] = {}
+        self._pids = itertools.count(-2, -1)  # Celery tells jobs apart by pid. No process has these.
+        self._evacuating = threading.Lock()
+        self._backstop_at = 0.0
+        self._loop_answered_at = time.monotonic()
+        threading.Thread(target=self.loop.run_forever, name="loop", daemon=True).start()
+        threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
+
+    def register_with_event_loop(self, hub: Any) -> None:
+        self._hub = hub
+
+    def on_apply(self, target: Any, args: Any, kwargs: Any, **options: Any) -> None:
+        if self._evacuating.locked():
+            return  # Its message counts as lost, and is sent again.
+        pid = next(self._pids)
+        job = self._jobs[pid] = Job(self, args[1], args[2]["holder"], options)
+        options["accept_callback"](pid, time.monotonic())
+
+        def run() -> None:
+            _current.job = job
+            try:
+                self._hub.call_soon(options["callback"], target(*args, **kwargs))
+            finally:
+                del self._jobs[pid]
+
+        self._threads.submit(run)
+
+    def terminate_job(self, pid: int, signal: Any = None) -> None:
+        if job := self._jobs.get(pid):
+            job.news.put(_STOP)
+
+    def on_stop(self) -> None:
+        while self._jobs:  # Celery's loop has stopped, and the leases of these tasks still need its timers.
+            self._hub.fire_timers()
+            time.sleep(0.05)
+
+    def set_backstop(self, soft_limit_at: float) -> None:
+        """C code that holds the GIL stops every thread here, but not an unhandled alarm."""
+        at = soft_limit_at + 2 * ASYNC_GRACE_SECONDS
+        if at < self._backstop_at:
+            self._backstop_at = at
+            signal.setitimer(signal.ITIMER_REAL, max(at - time.monotonic(), ASYNC_GRACE_SECONDS))
+
+    def _watch(self) -> None:
+        while True:
+            now, waiting = time.monotonic(), [job for job in list(self._jobs.values()) if job.is_waiting]
+            self._backstop_at = float("inf")
+            self.set_backstop(min([now + _FROZEN_SECONDS, *(job.soft_limit_at for job in waiting)]))
+            if len(waiting) > 1 and now - self._loop_answered_at > _BLOCKED_SECONDS:
+                self.evacuate("a node has blocked the event loop")
+            self.loop.call_soon_threadsafe(self._note_answer)
+            time.sleep(_WATCH_SECONDS)
+
+    def _note_answer(self) -> None:
+        self._loop_answered_at = time.monotonic()
+
+    def evacuate(self, reason: str, leaving: Job | None = None) -> NoReturn:
+        """Ends the process. The supervisor reports the job that is left, and starts a new lane."""
+        self._evacuating.acquire()
+        log.warning("restarting the async lane: %s", reason)
+        with suppress(Unavailable):
+            for job in list(self._jobs.values()):
+                if job is not leaving:
+                    # Any user's node may be the cause, and in a process of its own it harms no other.
+                    is_suspect = job.call and not job.call.job.is_builtin
+                    hand_back(self.engine.live.connection, job.task_id, job.holder, "process" if is_suspect else None)
+        os._exit(1)

@@ -1,0 +1,69 @@
+"""The Celery app. Its messages are only wake-up calls, so its settings favour staying up over delivering."""
+
+import ssl
+from typing import Any
+from urllib.parse import quote
+
+import celery
+from celery.loaders.base import BaseLoader
+from redis.connection import SSLConnection, parse_url
+
+TASK_NAME = "edgewise.node"
+
+
+class _Loader(BaseLoader):  # type: ignore[misc]
+    def read_configuration(self, env: str = "") -> dict[str, Any]:
+        return {}
+
+
+class App(celery.Celery):  # type: ignore[misc]
+    """Ignores the CELERY_* variables, which belong to the user's own app and would override ours."""
+
+    def __init__(self, redis_url: str) -> None:
+        super().__init__("edgewise", loader=_Loader, fixups=[], set_as_current=False)
+        self.backend_cls = "disabled"
+        self._broker_url, tls = _broker(redis_url)
+        self.conf.update(
+            broker_url=self._broker_url,
+            broker_use_ssl=tls,
+            broker_connection_max_retries=None,
+            broker_connection_retry_on_startup=True,
+            broker_channel_error_retry=True,
+            broker_transport_options={
+                "ack_emulation": False,  # Leases do this job, and Celery 5.7 crashes restoring messages in an outage.
+                "socket_timeout": 5,
+                "socket_connect_timeout": 2,
+                "fanout_prefix": True,
+            },
+            control_exchange="edgewise",
+            event_exchange="edgewise.events",
+            event_queue_prefix="edgewise.events",
+            task_acks_late=False,
+            task_ignore_result=True,
+            worker_disable_prefetch=True,
+            worker_disable_rate_limits=True,
+            worker_enable_prefetch_count_reduction=False,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+            worker_pool_start_method="fork",
+        )
+
+    def connection_for_read(self, url: str | None = None, **options: Any) -> Any:
+        return super().connection_for_read(self._broker_url, **options)
+
+    def connection_for_write(self, url: str | None = None, **options: Any) -> Any:
+        return super().connection_for_write(self._broker_url, **options)
+
+
+def _broker(redis_url: str) -> tuple[str, dict[str, Any] | None]:
+    """Kombu spells Redis URLs differently from redis-py, and skips certificate checks unless it is told."""
+    parts: dict[str, Any] = parse_url(redis_url)  # type: ignore[no-untyped-call]
+    login = f"{quote(parts.get('username', ''), safe='')}:{quote(parts.get('password', ''), safe='')}@"
+    login, db = login.removeprefix(":@"), parts.get("db", 0)
+    if "path" in parts:
+        return f"redis+socket://{login}{quote(parts['path'])}?virtual_host={db}", None
+    host = parts.get("host", "localhost")
+    url = f"redis://{login}{f'[{host}]' if ':' in host else host}:{parts.get('port', 6379)}/{db}"
+    if parts.get("connection_class") is not SSLConnection:
+        return url, None
+    given = {key: value for key, value in parts.items() if key.startswith("ssl_")}
+    return url, {"ssl_cert_reqs": ssl.CERT_REQUIRED, **given}

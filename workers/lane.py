@@ -1,0 +1,89 @@
+"""The process of one lane: a Celery worker with the users' nodes loaded. The supervisor runs this module."""
+
+import gc
+import os
+import socket
+import sys
+import warnings
+from functools import partial
+from typing import Any, cast
+
+from celery import bootsteps, signals
+from celery.exceptions import SecurityWarning
+
+from edgewise.nodes.catalog import deployment_catalog
+from edgewise.nodes.declaring import user_types
+from edgewise.nodes.loading import load_nodes
+from edgewise.nodes.published import publish
+from edgewise.nodes.web.addresses import current_rule
+from edgewise.orchestrator.engine import Engine
+from edgewise.orchestrator.errors import EdgewiseError
+from edgewise.orchestrator.planning.behaviour import Lane
+from edgewise.orchestrator.planning.plan import QUEUES
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.workers.async_lane import ASYNC_GRACE_SECONDS, TASKS_AT_ONCE, AsyncPool, current_job
+from edgewise.workers.celery_app import App
+from edgewise.workers.options import GRACE_SECONDS, WorkerOptions
+from edgewise.workers.oversight import Overseer
+from edgewise.workers.process_lane import ProcessRuntime, prepare_child
+from edgewise.workers.processes import Parent, kill_session, set_up_logging
+from edgewise.workers.task import NodeTask
+
+
+def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
+    # A task holds a result that would be lost if it gave up on Redis. The main process must not stall, so it does.
+    connection = Connection(options.redis_url, patience=float("inf"))
+    engine = Engine(connection, options.database_url, partial(deployment_catalog, connection))
+    publish(connection, user_types.values())
+    if lane == "async":
+        AsyncPool.engine = engine
+        task = NodeTask(connection, lane, options.slice_ms, current_job)
+        pool, concurrency, grace = AsyncPool, TASKS_AT_ONCE, ASYNC_GRACE_SECONDS
+    else:
+        signals.worker_process_init.connect(prepare_child)
+        task = NodeTask(connection, lane, options.slice_ms, ProcessRuntime(engine, options.slice_ms).for_task)
+        pool, concurrency, grace = cast(Any, "prefork"), options.concurrency or os.cpu_count() or 1, GRACE_SECONDS
+    overseer = Overseer(Connection(options.redis_url, patience=0), name, options.slice_ms, grace)
+    task.Request = overseer.request_class()
+
+    class Oversight(bootsteps.StartStopStep):  # type: ignore[misc]
+        def register_with_event_loop(self, worker: Any, hub: Any) -> None:
+            overseer.attach(worker)
+            overseer.start_timers(hub)
+
+    app = App(options.redis_url)
+    app.register_task(task)
+    app.steps["worker"].add(Oversight)
+    return app.Worker(
+        hostname=f"{lane}-{os.getppid()}@{socket.gethostname()}",
+        queues=[QUEUES[lane]],
+        pool_cls=pool,
+        concurrency=concurrency,
+        without_gossip=True,
+        without_mingle=True,
+        quiet=True,
+    )
+
+
+def main() -> None:
+    options, lane, name = WorkerOptions.inherited(), cast(Lane, sys.argv[1]), sys.argv[2]
+    parent = Parent(when_gone=lambda: kill_session(os.getpid()))
+    sys.path[:] = dict.fromkeys([*options.import_path, *sys.path])
+    set_up_logging(options)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # Having a receiver keeps Celery from doing it.
+    signals.worker_ready.connect(lambda **_: parent.report(), weak=False)
+    warnings.simplefilter("ignore", SecurityWarning)  # It is about root and pickle, which this app does not accept.
+    try:
+        current_rule()
+        load_nodes(options.nodes)
+        worker = build_worker(options, lane, name)
+    except EdgewiseError as error:
+        parent.report(error)
+        sys.exit(1)
+    gc.freeze()  # Collections then skip all that was imported, and leave its pages shared with the children.
+    worker.start()
+    sys.exit(worker.exitcode)
+
+
+if __name__ == "__main__":
+    main()

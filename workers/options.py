@@ -1,0 +1,31 @@
+"""How a worker is set up, as one process hands it to the next."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+
+_VARIABLE = "_EDGEWISE_WORKER"
+
+GRACE_SECONDS = 0.5
+"""How long a node has to clean up after its time limit or a cancel, before its process is killed."""
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    redis_url: str
+    database_url: str
+    nodes: list[str] = field(default_factory=list)
+    concurrency: int | None = None
+    slice_ms: int = 0
+    import_path: list[str] = field(default_factory=list)
+    embedded_dir: str | None = None
+    """Where to run a private Redis. Such a worker logs nothing but its own faults."""
+    keeps_data: bool = True
+
+    def environment(self) -> dict[str, str]:
+        """The URLs may hold passwords, which a command line would show to every user of the machine."""
+        return {**os.environ, _VARIABLE: json.dumps(asdict(self)), "PYTHONUNBUFFERED": "1"}
+
+    @classmethod
+    def inherited(cls) -> "WorkerOptions":
+        return cls(**json.loads(os.environ.pop(_VARIABLE)))

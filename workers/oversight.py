@@ -1,0 +1,93 @@
+"""What a lane's main process does for its tasks: it sets their limits, renews their leases and reports their deaths.
+
+A child cannot do this for itself, since it may be stuck in C code or dead.
+"""
+
+import itertools
+import logging
+from typing import Any
+
+from celery import signals
+from celery.exceptions import Retry
+from celery.worker import state
+from celery.worker.request import Request
+
+from edgewise.orchestrator.errors import Unavailable
+from edgewise.orchestrator.state.claims import renew
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.workers.processes import kill_group
+from edgewise.workers.task import NodeFailed
+
+log = logging.getLogger("edgewise.worker")
+_RENEW_SECONDS = 1.0
+_REPLACE_CHILDREN_SECONDS = 0.1  # Celery's own timer leaves a slot empty for up to 5 s after some kills.
+_CLAIM_MARGIN_SECONDS = 0.005  # Celery's clock starts a little before the node does.
+
+
+class Overseer:
+    def __init__(self, connection: Connection, name: str, slice_ms: int, grace: float) -> None:
+        """`name` is unique to this process, and starts the tokens of its tasks."""
+        self._connection, self._slice, self._grace = connection, slice_ms / 1000, grace
+        self._holders = (f"{name}.{number}" for number in itertools.count())
+        self._stale: set[str] = set()
+        self._worker: Any = None
+        signals.task_revoked.connect(self._on_revoked, weak=False)
+
+    def attach(self, worker: Any) -> None:
+        self._worker = worker
+
+    def start_timers(self, hub: Any) -> None:
+        hub.call_repeatedly(_RENEW_SECONDS, self._renew)
+        hub.call_repeatedly(_REPLACE_CHILDREN_SECONDS, self._worker.pool.maintain_pool)
+
+    def request_class(self) -> type:
+        overseer = self
+
+        class NodeRequest(Request):  # type: ignore[misc]
+            def __init__(self, *args: Any, **kwargs: Any) -> None:
+                super().__init__(*args, **kwargs)
+                self.holder = self.request_dict["holder"] = next(overseer._holders)
+                # A node that starts as the slice ends must still get all of its time.
+                soft = self.args[2] / 1000 + overseer._slice + _CLAIM_MARGIN_SECONDS
+                self.time_limits = (soft + overseer._grace, soft)
+
+            def on_failure(self, exc_info: Any, *args: Any, **kwargs: Any) -> None:
+                if not issubclass(exc_info.type, NodeFailed | Retry):
+                    overseer._on_death(self)
+                super().on_failure(exc_info, *args, **kwargs)
+
+            def terminate(self, pool: Any, signal: Any = None) -> None:
+                super().terminate(pool, signal)
+                if self.worker_pid and self.worker_pid > 0:  # Celery never follows up on its SIGTERM.
+                    overseer._worker.hub.call_later(overseer._grace, kill_group, self.worker_pid)
+
+        return NodeRequest
+
+    def _on_death(self, request: Any) -> None:
+        # First, so that neither the node nor its subprocesses are alive beside its next attempt.
+        if request.worker_pid and request.worker_pid > 0:
+            kill_group(request.worker_pid)
+        self._report("abandon", request.id, request.holder)
+
+    def _on_revoked(self, request: Any, **_: Any) -> None:
+        if request.id not in self._stale:  # A duplicate of a task that another process holds must not cancel its run.
+            self._report("revoked", request.id)
+
+    def _report(self, transition: str, *args: str) -> None:
+        try:
+            self._connection.transition(transition, *args)
+        except Unavailable as error:
+            log.warning("%s; the task's lease will run out instead", error)
+
+    def _renew(self) -> None:
+        active = {request.id: request for request in tuple(state.active_requests)}
+        try:
+            stale = (
+                renew(self._connection, [(id, request.holder) for id, request in active.items()]) if active else set()
+            )
+        except Unavailable:
+            return
+        # A revoke is a broadcast that can be missed. Once is no proof, as a task may be just starting or ending.
+        for task_id in stale & self._stale:
+            active[task_id].terminate(self._worker.pool)
+        self._stale = stale

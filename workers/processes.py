@@ -1,0 +1,110 @@
+"""Starting the worker's processes so that they report when they are ready, and never outlive their parent."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from edgewise.orchestrator.errors import ConfigurationError
+from edgewise.workers.options import WorkerOptions
+
+_READY = b"ready"
+
+
+class Subprocess:
+    """One of our modules, run in a session of its own so that signals from the terminal do not reach it."""
+
+    def __init__(self, module: str, options: WorkerOptions, *arguments: str, output: int | None = None) -> None:
+        self._report, writer = os.pipe()
+        lifeline, self._lifeline = os.pipe()
+        # -P keeps the current folder off the path, where a user's file could hide a module that we import.
+        command = [sys.executable, "-P", "-m", module, *arguments, str(lifeline), str(writer)]
+        self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=options.environment(),
+            pass_fds=(lifeline, writer),
+            start_new_session=True,
+        )
+        os.close(writer)
+        os.close(lifeline)
+
+    def wait_until_ready(self) -> None:
+        with open(self._report, "rb", closefd=False) as pipe:
+            report = pipe.readline().strip()
+        if report != _READY:
+            cause = report.decode("unicode_escape") or f"a worker process ended with status {self.process.wait()}"
+            raise ConfigurationError(cause)
+
+    def dismiss(self) -> None:
+        """Has it end as it would if this process died."""
+        with suppress(OSError):
+            os.write(self._lifeline, b".")  # A fork of this process may hold the pipe open too.
+
+    def kill(self) -> None:
+        """Ends it and all that it started. Call this once, also if it has ended by itself."""
+        kill_session(self.process.pid)
+        self.process.wait()
+        os.close(self._lifeline)
+        os.close(self._report)
+
+
+class Parent:
+    """The other side of a Subprocess."""
+
+    def __init__(self, when_gone: Callable[[], None]) -> None:
+        lifeline, self._report = map(int, sys.argv[-2:])
+        for pipe in (lifeline, self._report):
+            os.set_inheritable(pipe, False)
+
+        def watch() -> None:
+            os.read(lifeline, 1)
+            when_gone()
+
+        threading.Thread(target=watch, name="lifeline", daemon=True).start()
+
+    def report(self, failure: Exception | None = None) -> None:
+        with suppress(BrokenPipeError):
+            os.write(self._report, (str(failure).encode("unicode_escape") if failure else _READY) + b"\n")
+
+
+def kill_group(pid: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def kill_session(leader: int) -> None:
+    """Kills every process in the session, ending with this one if it is a member."""
+    killed = {os.getpid()}
+    while found := set(_members(leader)) - killed:  # Again, in case one was forking.
+        for pid in sorted(found, key=lambda pid: pid != leader):
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
+        killed |= found
+    if os.getsid(0) == leader:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _members(session: int) -> Iterator[int]:
+    if sys.platform == "linux":
+        pids = os.listdir("/proc")
+    else:
+        pids = subprocess.check_output(["ps", "-A", "-o", "pid="], text=True).split()
+    for pid in map(int, filter(str.isdecimal, pids)):
+        with suppress(OSError):
+            if os.getsid(pid) == session:
+                yield pid
+
+
+def set_up_logging(options: WorkerOptions) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("edgewise").setLevel(logging.WARNING if options.embedded_dir else logging.INFO)
+    # Snapshots and events tell an embedded user of timeouts and crashes, which Celery would log with its own stack.
+    for name in ("celery", "kombu", "multiprocessing"):
+        logging.getLogger(name).setLevel(logging.CRITICAL if options.embedded_dir else logging.WARNING)

@@ -1,0 +1,127 @@
+"""A worker: it starts both lanes, restarts them when they die, and performs the upkeep.
+
+`edgewise worker` is this, and so is the process behind embedded(), which runs this module and adds a private Redis.
+"""
+
+import logging
+import os
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from edgewise.orchestrator.errors import EdgewiseError, Unavailable
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.workers.options import WorkerOptions
+from edgewise.workers.preflight import check_deployment
+from edgewise.workers.private_redis import PrivateRedis
+from edgewise.workers.processes import Parent, Subprocess, set_up_logging
+
+log = logging.getLogger("edgewise.worker")
+_WATCH_SECONDS = 0.05
+_RESTART_SECONDS = 1.0
+
+
+class _Lane:
+    def __init__(self, lane: str, options: WorkerOptions) -> None:
+        self.lane, self.name, self.started_at = lane, os.urandom(6).hex(), time.monotonic()
+        self.child = Subprocess("edgewise.workers.lane", options, lane, self.name)
+
+
+class Supervisor:
+    def __init__(self, options: WorkerOptions) -> None:
+        self._options = options
+        self._connection = Connection(options.redis_url, patience=0)
+        self._lanes: dict[str, _Lane] = {}
+        self._redis: PrivateRedis | None = None
+        self._is_draining = False
+        self._stop_now = threading.Event()
+
+    def drain(self) -> None:
+        """Lets running nodes finish, and takes no more. Asking again stops them at once."""
+        if self._is_draining:
+            self.stop()
+        self._is_draining = True
+
+    def stop(self) -> None:
+        self._stop_now.set()
+
+    def run(self, on_ready: Callable[[], None]) -> None:
+        """Raises an EdgewiseError if the worker cannot start."""
+        options = self._options
+        with ExitStack() as stack:
+            if options.embedded_dir:
+                self._redis = PrivateRedis(Path(options.embedded_dir), _socket_path(options))
+                stack.callback(self._redis.stop, options.keeps_data)
+                self._redis.ensure_running()
+            check_deployment(self._connection, options.database_url)
+            stack.callback(self._end_lanes)
+            for lane in ("process", "async"):
+                self._lanes[lane] = _Lane(lane, options)
+            from edgewise.workers.upkeep import Upkeep  # Slow to import, so it overlaps the start of the lanes.
+
+            upkeep = Upkeep(options.redis_url, options.database_url)
+            for each in self._lanes.values():
+                each.child.wait_until_ready()
+            upkeep.start()
+            on_ready()
+            self._watch()
+            self._end_lanes()
+            upkeep.stop()
+            if options.embedded_dir and options.keeps_data:
+                upkeep.archive_all()
+
+    def _watch(self) -> None:
+        was_draining = False
+        while self._lanes and not self._stop_now.wait(_WATCH_SECONDS):
+            if self._redis:
+                self._redis.ensure_running()
+            if self._is_draining and not was_draining:
+                was_draining = True
+                log.info("finishing the running nodes; signal again to stop them and let other workers rerun them")
+                for each in self._lanes.values():
+                    each.child.process.terminate()
+            for each in list(self._lanes.values()):
+                if each.child.process.poll() is not None and time.monotonic() - each.started_at > _RESTART_SECONDS:
+                    self._end(each)
+                    if not was_draining:
+                        log.warning(
+                            "the %s lane ended with status %s; restarting it", each.lane, each.child.process.poll()
+                        )
+                        self._lanes[each.lane] = _Lane(each.lane, self._options)
+
+    def _end(self, lane: _Lane) -> None:
+        del self._lanes[lane.lane]
+        lane.child.kill()
+        with suppress(Unavailable):  # Then their leases run out instead.
+            self._connection.transition("abandon_all", f"{lane.name}.")
+
+    def _end_lanes(self) -> None:
+        for lane in list(self._lanes.values()):
+            self._end(lane)
+
+
+def _socket_path(options: WorkerOptions) -> str:
+    return unquote(urlsplit(options.redis_url).path)
+
+
+def main() -> None:
+    options = WorkerOptions.inherited()
+    set_up_logging(options)
+    supervisor = Supervisor(options)
+    parent = Parent(when_gone=supervisor.stop)
+    signal.signal(signal.SIGTERM, lambda *_: supervisor.drain())
+    try:
+        supervisor.run(parent.report)
+    except EdgewiseError as error:
+        parent.report(error)
+    finally:
+        shutil.rmtree(Path(_socket_path(options)).parent, ignore_errors=True)  # The parent may have been killed.
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""The one Celery task: claim a node, run it, and go on with quick nodes while the slice lasts."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import celery
+
+from edgewise.nodes.call import Runtime
+from edgewise.nodes.catalog import declared_types
+from edgewise.nodes.jobs import prepare
+from edgewise.orchestrator.planning.behaviour import Lane
+from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, hand_back
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.workers.celery_app import TASK_NAME
+
+log = logging.getLogger("edgewise.worker")
+
+
+class NodeFailed(Exception):
+    """What Celery and Flower are shown. The node's own exception may hold secrets."""
+
+
+class NodeTask(celery.Task):  # type: ignore[misc]
+    name = TASK_NAME
+    max_retries = None
+    throws = (NodeFailed,)
+    typing = False
+
+    def __init__(
+        self,
+        connection: Connection,
+        lane: Lane,
+        slice_ms: int,
+        runtime_for: Callable[[float], AbstractContextManager[Runtime]],
+    ) -> None:
+        self._connection, self._lane, self._slice, self._runtime_for = connection, lane, slice_ms / 1000, runtime_for
+        self._types = declared_types()
+        lanes = sorted((name, each.lane) for name, each in self._types.items())
+        self._profile = hashlib.sha256(repr((lane, lanes)).encode()).hexdigest()[:8]
+
+    def run(self, queue: str, node_type: str, timeout_ms: int) -> Any:
+        request, declared = self.request, self._types.get(node_type)
+        if not declared:
+            return hand_back(self._connection, request.id)
+        if declared.lane == "process" and self._lane == "async":  # The type was `async def` when the run began.
+            return hand_back(self._connection, request.id, lane="process")
+        claim, slice_ends = (
+            Claim(self._connection, request.id, request.holder, self._profile),
+            time.monotonic() + self._slice,
+        )
+        count = 0
+        with self._runtime_for(timeout_ms / 1000) as runtime:
+            assignment = claim.take(queue)
+            while assignment:
+                started = time.monotonic()
+                outcome = prepare(assignment.job).run(assignment, claim, runtime)
+                ended, count = time.monotonic(), count + 1
+                was_quick = ended - started < self._slice / 2
+                if isinstance(outcome, Failure):
+                    raise self._after(outcome, assignment, claim.fail(outcome, was_quick))
+                assignment = claim.hand_in(outcome, was_quick, ended < slice_ends)
+        return {"nodes": count}
+
+    def _after(self, failure: Failure, assignment: Assignment, delay_ms: int | None) -> Exception:
+        """The exception that ends the task, once Redis has recorded the failure."""
+        where = f"run={assignment.ref.partition(b'/')[0].decode()} node={assignment.node_id.decode()}"
+        error = NodeFailed(f"{where}: {failure.error['type']}: {failure.error['message']}")
+        log.info("attempt %s failed: %s", assignment.attempt.decode(), error)
+        if delay_ms is None:
+            return error
+        queue, _, timeout_ms = self.request.args
+        node_type = prepare(assignment.job).type.name
+        retry: Exception = self.retry(
+            (queue, node_type, timeout_ms),
+            exc=error,
+            countdown=delay_ms / 1000,
+            throw=False,
+            shadow=node_type,
+            argsrepr=where,
+        )
+        return retry

@@ -1,0 +1,65 @@
+"""The duties that keep runs moving. Every worker performs them, and each is safe to perform twice."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from edgewise.orchestrator.archiver import Archiver
+from edgewise.orchestrator.errors import Unavailable
+from edgewise.orchestrator.planning.plan import QUEUES
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.live import LiveRuns
+from edgewise.orchestrator.store.records import Store
+from edgewise.workers.celery_app import App
+
+log = logging.getLogger("edgewise.worker")
+_TICK_SECONDS = 0.025
+_ARCHIVE_SECONDS = 0.25
+_AFTER_FAULT_SECONDS = 0.5
+
+
+class Upkeep:
+    def __init__(self, redis_url: str, database_url: str) -> None:
+        self._connection = Connection(redis_url, patience=0)
+        self._archiver = Archiver(LiveRuns(self._connection), Store(database_url))
+        self._app = App(redis_url)
+        self._stopping = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._repeat, args=(duty,), name=duty.__name__, daemon=True)
+            for duty in (self._tick, self._archive)
+        ]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join()
+
+    def archive_all(self) -> None:
+        while self._archiver.archive(linger_ms=0):
+            pass
+
+    def _repeat(self, duty: Callable[[], float]) -> None:
+        """A duty returns the seconds until it is due again."""
+        pause, was_failing = 0.0, False
+        while not self._stopping.wait(pause):
+            try:
+                pause, was_failing = duty(), False
+            except Exception as error:
+                if not was_failing:
+                    log.warning("%s; trying again", error, exc_info=not isinstance(error, Unavailable))
+                pause, was_failing = _AFTER_FAULT_SECONDS, True
+
+    def _tick(self) -> float:
+        """Fires timers, recovers lost tasks, and revokes those whose nodes were canceled."""
+        next_timer_ms, canceled = self._connection.transition("tick", *QUEUES.values())
+        if canceled:
+            self._app.control.revoke([task_id.decode() for task_id in canceled], terminate=True)
+            return 0
+        return _TICK_SECONDS if next_timer_ms < 0 else min(float(next_timer_ms) / 1000, _TICK_SECONDS)
+
+    def _archive(self) -> float:
+        return 0 if self._archiver.archive() else _ARCHIVE_SECONDS
