@@ -35,10 +35,10 @@ def is_file_name(source: str) -> bool:
     return source.endswith(".py") or os.sep in source
 
 
-def load_nodes(sources: Iterable[str | os.PathLike[str]]) -> None:
+def load_nodes(sources: Iterable[str]) -> None:
     """Raises ConfigurationError, naming the file and line, if a source cannot be imported."""
     _load_entry_points()
-    for source in map(os.fspath, sources):
+    for source in sources:
         _load(source, partial(_import_file if is_file_name(source) else _import_module, source))
 
 

@@ -56,7 +56,7 @@ class App(celery.Celery):  # type: ignore[misc]
 
 def _broker(redis_url: str) -> tuple[str, dict[str, Any] | None]:
     """Kombu spells Redis URLs differently from redis-py, and skips certificate checks unless it is told."""
-    parts: dict[str, Any] = parse_url(redis_url)  # type: ignore[no-untyped-call]
+    parts: dict[str, Any] = parse_url(redis_url)
     login = f"{quote(parts.get('username', ''), safe='')}:{quote(parts.get('password', ''), safe='')}@"
     login, db = login.removeprefix(":@"), parts.get("db", 0)
     if "path" in parts:

@@ -70,8 +70,8 @@ class Supervisor:
             upkeep.start()
             on_ready()
             self._watch()
-            self._end_lanes()
             upkeep.stop()
+            self._end_lanes()
             if options.embedded_dir and options.keeps_data:
                 upkeep.archive_all()
 

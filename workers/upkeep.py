@@ -2,7 +2,9 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from edgewise.orchestrator.archiver import Archiver
 from edgewise.orchestrator.errors import Unavailable
@@ -11,6 +13,7 @@ from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.live import LiveRuns
 from edgewise.orchestrator.store.records import Store
 from edgewise.workers.celery_app import App
+from edgewise.workers.options import GRACE_SECONDS
 
 log = logging.getLogger("edgewise.worker")
 _TICK_SECONDS = 0.025
@@ -23,6 +26,7 @@ class Upkeep:
         self._connection = Connection(redis_url, patience=0)
         self._archiver = Archiver(LiveRuns(self._connection), Store(database_url))
         self._app = App(redis_url)
+        self._revoked_at = -GRACE_SECONDS
         self._stopping = threading.Event()
         self._threads = [
             threading.Thread(target=self._repeat, args=(duty,), name=duty.__name__, daemon=True)
@@ -34,9 +38,13 @@ class Upkeep:
             thread.start()
 
     def stop(self) -> None:
+        """Leaves nodes that have just been canceled their time to clean up."""
         self._stopping.set()
         for thread in self._threads:
             thread.join()
+        with suppress(Unavailable):
+            self._tick()
+        time.sleep(max(self._revoked_at + GRACE_SECONDS - time.monotonic(), 0))
 
     def archive_all(self) -> None:
         while self._archiver.archive(linger_ms=0):
@@ -58,6 +66,7 @@ class Upkeep:
         next_timer_ms, canceled = self._connection.transition("tick", *QUEUES.values())
         if canceled:
             self._app.control.revoke([task_id.decode() for task_id in canceled], terminate=True)
+            self._revoked_at = time.monotonic()
             return 0
         return _TICK_SECONDS if next_timer_ms < 0 else min(float(next_timer_ms) / 1000, _TICK_SECONDS)
 

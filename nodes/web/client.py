@@ -1,4 +1,4 @@
-"""Sending a request. Each connection goes to an address that was checked, so DNS and redirects cannot evade the rule."""
+"""Sending a request. Each connection goes to a checked address, so DNS and redirects cannot evade the rule."""
 
 import asyncio
 import socket

@@ -112,7 +112,7 @@ class Binder:
         predecessors = self._layout.predecessors
         uses = Counter(each for vertices in predecessors.values() for each in vertices) if pairs else Counter()
         handed_on: dict[Vertex, int] = {}
-        upstream = set()
+        upstream: set[tuple[Vertex, Vertex]] = set()
         for vertex in self._layout.index if pairs else ():
             ancestors = 0
             for predecessor in predecessors[vertex]:

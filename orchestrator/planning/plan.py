@@ -146,7 +146,7 @@ class _Compiler:
             "suspends": behaviour.suspends,
             "deadline": behaviour.suspends and limit,
             "tolerant": config and config.continue_on_error,
-            "arms": arms and [self._region_record(region) for region in arms],
+            "arms": [self._region_record(region) for region in arms or ()],
         }
         if retries:
             record |= {"delay": milliseconds(retries.delay), "backoff": retries.backoff or "constant"}

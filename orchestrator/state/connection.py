@@ -119,7 +119,8 @@ class Connection:
         except IndexError:
             connection = self.pool.connection_class(**self.pool.connection_kwargs)
         try:
-            connection.send_packed_command([b"".join(map(pack_command, commands))], check_health=False)
+            packed = b"".join(map(pack_command, commands))  # type: ignore[arg-type]
+            connection.send_packed_command([packed], check_health=False)
             replies = [connection.read_response() for _ in commands]
         except BaseException:
             connection.disconnect()  # Replies may be left unread.

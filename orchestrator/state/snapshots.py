@@ -16,7 +16,7 @@ _NODE = b'{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"fi
 class NodeKey(NamedTuple):
     label: bytes
     """The node's id as a JSON key."""
-    index: bytes
+    number: bytes
 
 
 def node_keys(ids: bytes) -> list[NodeKey]:

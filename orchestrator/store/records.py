@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import func, select
 
@@ -36,7 +36,7 @@ class Store:
         table = tables.workflows
         with self.database.transaction() as connection:
             query = select(table.c.ir).where(table.c.name == name).order_by(table.c.version.desc()).limit(1)
-            return connection.scalar(query)
+            return cast(str | None, connection.scalar(query))
 
     def workflow_names(self) -> Sequence[str]:
         with self.database.transaction() as connection:
@@ -56,7 +56,7 @@ class Store:
 
     def snapshot(self, run_id: str) -> str | None:
         with self.database.transaction() as connection:
-            return connection.scalar(select(tables.runs.c.snapshot).where(tables.runs.c.id == run_id))
+            return cast(str | None, connection.scalar(select(tables.runs.c.snapshot).where(tables.runs.c.id == run_id)))
 
     def has_run(self, run_id: str) -> bool:
         with self.database.transaction() as connection:

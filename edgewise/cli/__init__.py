@@ -1,0 +1,35 @@
+"""The `edgewise` command. Commands import what they need as they run, so that `--help` is quick."""
+
+import sys
+from typing import Any
+
+import click
+
+from edgewise.cli import definitions, running, serving
+from edgewise.cli.common import CANCELED, INVALID, printable
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(CANCELED)
+        except Exception as error:
+            from edgewise.orchestrator.errors import EdgewiseError
+
+            if not isinstance(error, EdgewiseError):
+                raise
+            click.echo(f"error: {printable(str(error))}", err=True)
+            sys.exit(INVALID)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="edgewise")
+def main() -> None:
+    """Run JSON workflow graphs on Redis and Celery."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+
+
+for command in (running.run, definitions.validate, serving.worker):
+    main.add_command(command)

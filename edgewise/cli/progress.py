@@ -1,0 +1,88 @@
+"""Showing a run as it goes, in plain lines or not at all. `board` shows it on a terminal."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from edgewise.cli.common import print_json, printable
+from edgewise.client import Run
+from edgewise.orchestrator.views import Event, Snapshot
+
+_HINT_SECONDS = 5
+
+
+def describe(event: Event) -> str:
+    """What happened to a node, in a few words."""
+    error = f"{event.error.type}: {event.error.message}" if event.error else ""
+    match event.type:
+        case "node.started" if event.attempt != 1:
+            return f"started attempt {event.attempt}"
+        case "node.log":
+            return f"log: {event.message}"
+        case "node.retrying":
+            return f"retrying in {event.delay_ms} ms after {error}"
+        case "node.failed":
+            return f"failed: {error}"
+    return event.type.partition(".")[2]
+
+
+def node_label(event: Event) -> str:
+    return f"{event.node_id}{''.join(f'[{index}]' for index in event.iteration or ())}"
+
+
+class Progress:
+    workers_output = 2
+    """The file descriptor for what nodes print. Standard output is for the run."""
+
+    def follow(self, run: Run) -> Snapshot:
+        hint = threading.Timer(_HINT_SECONDS, self._hint_if_queued, (run,))
+        hint.daemon = True
+        hint.start()
+        try:
+            return self._wait(run)
+        finally:
+            hint.cancel()
+
+    def _wait(self, run: Run) -> Snapshot:
+        return run.wait()
+
+    @staticmethod
+    def _hint_if_queued(run: Run) -> None:
+        if run.snapshot().status == "queued":
+            click.echo(f"run {run.id} is still queued; is an `edgewise worker` running?", err=True)
+
+    def conclude(self, snapshot: Snapshot) -> None:
+        assert snapshot.started_at
+        assert snapshot.finished_at
+        seconds = (snapshot.finished_at - snapshot.started_at).total_seconds()
+        click.echo(printable(f"{snapshot.workflow} {snapshot.status} in {seconds:.2f} s"))
+        if error := snapshot.error:
+            click.echo(printable(f"node {error.node_id!r} failed: {error.type}: {error.message}"), err=True)
+        if snapshot.status == "succeeded":
+            print_json(snapshot.output)
+
+
+class Lines(Progress):
+    def _wait(self, run: Run) -> Snapshot:
+        return run.wait(on_event=self._show)
+
+    @staticmethod
+    def _show(event: Event) -> None:
+        if event.node_id is not None:
+            print(printable(f"{node_label(event)} {describe(event)}"), flush=True)
+
+
+@contextmanager
+def open_progress(quiet: bool) -> Iterator[Progress]:
+    if quiet:
+        yield Progress()
+    elif not sys.stdout.isatty():
+        yield Lines()
+    else:
+        from edgewise.cli.board import Board
+
+        with Board() as board:
+            yield board

@@ -1,0 +1,125 @@
+"""`edgewise run`: one workflow file from start to end."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edgewise.cli.common import (
+    CANCELED,
+    FAILED,
+    INVALID,
+    concurrency_option,
+    json_option,
+    nodes_option,
+    plain,
+    print_faults,
+    print_json,
+)
+
+if TYPE_CHECKING:
+    from edgewise.client import Client, Run
+
+EXIT_CODES = {"succeeded": 0, "failed": FAILED, "canceled": CANCELED}
+
+
+@click.command()
+@click.argument("file")
+@click.option("--input", "run_input", metavar="JSON", help="The run's input, or @FILE to read it from a file.")
+@nodes_option
+@concurrency_option
+@json_option
+def run(file: str, run_input: str | None, nodes: tuple[str, ...], concurrency: int | None, as_json: bool) -> None:
+    """Run the workflow in FILE, and show its progress.
+
+    It starts a private Redis and workers, unless EDGEWISE_REDIS_URL names a deployment.
+    Exits 0 (succeeded), 1 (failed), 2 (invalid) or 130 (canceled with Ctrl-C).
+    """
+    from edgewise.cli.files import read_value
+    from edgewise.cli.progress import open_progress
+
+    with _reporting_faults(file, as_json):
+        definition = _read_named(file)
+    value = read_value(run_input, "--input")
+    with ExitStack() as stack:
+        progress = stack.enter_context(open_progress(quiet=as_json))
+        client = stack.enter_context(_connect(nodes, concurrency, progress.workers_output))
+        on_enqueued = stack.enter_context(_canceling_on_interrupt())
+        with _reporting_faults(file, as_json):
+            started = client.enqueue(definition, value)
+        on_enqueued(started)
+        snapshot = progress.follow(started)
+    if as_json:
+        print_json(plain(snapshot))
+    else:
+        progress.conclude(snapshot)
+    sys.exit(EXIT_CODES[snapshot.status])
+
+
+def _read_named(file: str) -> Any:
+    """A canvas without a name is called after its file."""
+    from edgewise.cli.files import read_definition
+
+    definition = read_definition(file)
+    if not isinstance(definition, dict):
+        return [definition] if isinstance(definition, str) else definition  # Text would pass for a saved name.
+    if not definition.keys() & {"metadata", "entryNodeId"} and Path(file).stem.isprintable():
+        definition.setdefault("name", Path(file).stem)
+    return definition
+
+
+@contextmanager
+def _reporting_faults(file: str, as_json: bool) -> Iterator[None]:
+    from edgewise.orchestrator.errors import InvalidWorkflow
+
+    try:
+        yield
+    except InvalidWorkflow as invalid:
+        print_faults(file, invalid.errors, as_json)
+        sys.exit(INVALID)
+
+
+@contextmanager
+def _connect(nodes: tuple[str, ...], concurrency: int | None, output: int) -> Iterator["Client"]:
+    from edgewise import Client, embedded
+    from edgewise.nodes.loading import load_nodes
+    from edgewise.orchestrator.settings import has_deployment
+
+    if has_deployment():
+        with redirect_stdout(sys.stderr):
+            load_nodes(nodes)
+    with Client() if has_deployment() else embedded(nodes, concurrency, output=output) as client:
+        yield client
+
+
+@contextmanager
+def _canceling_on_interrupt() -> Iterator[Callable[["Run"], None]]:
+    """The first Ctrl-C cancels the run, the second skips its `finally` arms, and the third stops waiting for it."""
+    runs: list[Run] = []
+    count = 0
+
+    def cancel() -> None:
+        if runs and count:
+            runs[0].cancel(force=count > 1)
+
+    def on_signal(*_: object) -> None:
+        nonlocal count
+        count += 1
+        if count > 2:
+            raise KeyboardInterrupt
+        cancel()
+
+    def on_enqueued(started: "Run") -> None:
+        runs.append(started)
+        cancel()  # For a signal that came while the run was being enqueued.
+
+    previous = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield on_enqueued
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
