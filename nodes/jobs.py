@@ -19,7 +19,7 @@ from edgewise.orchestrator.planning.behaviour import MAIN
 from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, Success, Suspension
 
 Outcome = Success | Suspension | Failure
-_OUR_CODE = str(Path(__file__).parent.parent)
+_OUR_CODE = f"{Path(__file__).parent.parent}/"
 
 
 class Job:

@@ -1,0 +1,91 @@
+import os
+
+import fakeredis
+import pytest
+
+from edgewise import embedded
+from edgewise.orchestrator.state.connection import Connection
+from tests.support import probes
+from tests.support.deployment import Deployment, RedisServer
+from tests.support.service import serving
+from tests.support.stepping import Stepper
+
+SECRET = "tok-5f1c9a7e3b"
+AWKWARD_SECRET = 'p@ss "word"/with+signs'
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("EDGEWISE_")]:
+            patch.delenv(name)
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("PROBE_DIR", str(tmp_path_factory.mktemp("probes")))
+        patch.setenv("EDGEWISE_HTTP_ALLOW", "127.0.0.1")
+        patch.setenv("EDGEWISE_SECRET_TOKEN", SECRET)
+        patch.setenv("EDGEWISE_SECRET_AWKWARD", AWKWARD_SECRET)
+        patch.setenv("NOT_A_SECRET", SECRET)
+        yield
+
+
+@pytest.fixture(scope="session")
+def client(environment):
+    """Real workers with default settings."""
+    with embedded(nodes=[probes.__file__], concurrency=8) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def unsliced_client(environment):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EDGEWISE_SLICE_MS", "0")
+        with embedded(nodes=[probes.__file__], concurrency=8) as client:
+            patch.undo()
+            yield client
+
+
+@pytest.fixture(params=["client", "unsliced_client"], ids=["slices", "no slices"])
+def either_client(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def deployment(tmp_path):
+    deployment = Deployment(tmp_path)
+    yield deployment
+    deployment.close()
+
+
+@pytest.fixture
+def service():
+    with serving() as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    server = RedisServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def real_stepper(redis_server, tmp_path):
+    redis_server.client.flushall()
+    stepper = Stepper(Connection(redis_server.url), f"sqlite:///{tmp_path / 'edgewise.db'}")
+    yield stepper
+    stepper.close()
+
+
+@pytest.fixture
+def fake_stepper(tmp_path):
+    pool = fakeredis.FakeRedis(server=fakeredis.FakeServer(), protocol=2).connection_pool
+    stepper = Stepper(Connection("redis://fake", pool=pool), f"sqlite:///{tmp_path / 'edgewise.db'}")
+    yield stepper
+    stepper.close()
+
+
+@pytest.fixture(params=["fake_stepper", "real_stepper"], ids=["fakeredis", "redis"])
+def stepper(request):
+    """The Lua runs on both, because fakeredis is not faithful in every detail."""
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,131 @@
+"""Messages and calls that are lost, late or repeated."""
+
+from edgewise.orchestrator.state.claims import Success, hand_back, renew
+from tests.support.graphs import chain, flow, n, statuses
+
+ADD = n("a", "probe.add")
+
+
+def kinds(run):
+    return [event.type for event in run.events()]
+
+
+def test_a_duplicate_message_claims_nothing(stepper):
+    stepper.enqueue(flow(ADD), 1)
+    message = stepper.receive()
+    assert stepper.claim(message).assignment
+    assert not stepper.claim(message).assignment
+
+
+def test_every_call_may_be_made_twice(stepper, monkeypatch):
+    exchange = stepper.connection._exchange
+    monkeypatch.setattr(stepper.connection, "_exchange", lambda c: (c[0][0] == "FCALL" and exchange(c), exchange(c))[1])
+    run = stepper.enqueue(chain(ADD, n("say", "log", message="hi"), n("b", "set", value="{{a}}")), 1)
+    task = stepper.start()
+    while stepper.finish(task, ride=True):
+        pass
+    assert run.snapshot().output == 2
+    assert len(stepper.engine.summaries(None, None, None, 10)) == 1
+    assert [kinds(run).count(kind) for kind in ("node.started", "node.log", "node.finished")] == [3, 1, 3]
+
+
+def test_a_lost_message_is_sent_again(stepper):
+    run = stepper.enqueue(flow(ADD), 1)
+    lost = stepper.receive()
+    stepper.make_due("leases")
+    assert not stepper.claim(lost).assignment
+    stepper.run_all()
+    assert run.snapshot().output == 2
+
+
+def test_a_message_that_is_still_queued_is_not_sent_again(stepper):
+    stepper.enqueue(flow(ADD), 1)
+    stepper.make_due("leases")
+    assert stepper.claim(stepper.receive()).assignment
+    assert not stepper.receive()
+
+
+def test_a_result_that_comes_after_its_lease_ran_out_is_ignored(stepper):
+    run = stepper.enqueue(flow(ADD), 1)
+    late = stepper.start()
+    stepper.make_due("leases")
+    assert renew(stepper.connection, [(late.id, late.holder)]) == {late.id}
+    current = stepper.start()
+    late.claim.hand_in(Success({0: b'"late"'}), True, True)
+    stepper.finish(current)
+    assert (run.snapshot().output, run.snapshot().nodes["a"].attempts) == (2, 1)
+    assert kinds(run).count("node.finished") == 1
+
+
+def test_the_third_loss_of_an_attempt_fails_it_whatever_retries_are_left(stepper):
+    run = stepper.enqueue(flow(n("a", "probe.add", {"retries": 5})), 1)
+    for _ in range(3):
+        assert stepper.start()
+        stepper.make_due("leases")
+    assert (run.snapshot().error.type, run.snapshot().nodes["a"].attempts) == ("WorkerLost", 1)
+    assert stepper.leftovers() == []
+
+
+def test_leases_are_not_judged_just_after_a_silence(stepper):
+    stepper.enqueue(flow(ADD), 1)
+    task = stepper.start()
+    stepper.redis("ZADD", "edgewise:leases", 1, task.id)
+    stepper.tick()
+    assert task.claim.is_held()
+
+
+def test_a_retry_that_celery_drops_is_repaired(stepper):
+    run = stepper.enqueue(flow(n("f", "probe.flaky", {"retries": 1, "retryDelayMs": 1000}, fail_times=1)))
+    stepper.finish(stepper.start())
+    assert stepper.retries.pop()
+    assert run.snapshot().status == "waiting"
+    stepper.make_due("leases")
+    stepper.run_all()
+    assert (run.snapshot().output, run.snapshot().nodes["f"].error) == (2, None)
+
+
+def test_a_retry_that_celery_delivers_early_waits(stepper):
+    run = stepper.enqueue(flow(n("f", "probe.flaky", {"retries": 1, "retryDelayMs": 4000}, fail_times=1)))
+    stepper.run_all()
+    assert statuses(run.snapshot()) == {"f": "waiting"}
+    stepper.make_due("timers")
+    stepper.run_all()
+    assert run.snapshot().output == 2
+
+
+def test_backoffs(stepper):
+    for backoff, delays in {"constant": [1, 1, 1], "linear": [1, 2, 3], "exponential": [1, 2, 4]}.items():
+        settings = {"retries": 3, "retryDelayMs": "1h", "backoff": backoff}
+        run = stepper.enqueue(flow(n("f", "probe.flaky", settings, fail_times=9)))
+        for _ in range(4):
+            stepper.run_all()
+            stepper.make_due("timers")
+        assert [event.delay_ms / 3_600_000 for event in run.events() if event.delay_ms] == delays
+
+
+def test_handing_a_node_back_costs_no_attempt(stepper):
+    run = stepper.enqueue(flow(ADD), 1)
+    for _ in range(5):
+        hand_back(stepper.connection, stepper.receive().id)
+        stepper.make_due("timers")
+    stepper.run_all()
+    assert (run.snapshot().output, kinds(run).count("node.started")) == (2, 1)
+
+
+def test_cancel_revokes_only_what_is_running(stepper):
+    run = stepper.enqueue(flow(*(n(f"n{i}", "probe.add") for i in range(12)), settings={"maxConcurrency": 9}), 1)
+    task = stepper.start()
+    assert run.cancel()
+    assert not run.cancel()
+    assert not stepper.finish(task, ride=True)
+    assert not stepper.start()
+    assert set(statuses(run.snapshot()).values()) == {"canceled"}
+    assert stepper.leftovers() == []
+    assert stepper.revoked == [task.id]
+
+
+def test_a_run_canceled_before_it_starts_has_both_of_its_events(stepper):
+    run = stepper.enqueue(flow(ADD))
+    assert run.snapshot().status == "queued"
+    run.cancel()
+    assert kinds(run) == ["execution.started", "node.canceled", "execution.finished"]

@@ -1,0 +1,142 @@
+"""Saved workflows, and runs on their way from Redis to SQL."""
+
+import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from edgewise import ConfigurationError, InvalidInput, InvalidWorkflow, NotFound, Unavailable
+from edgewise.orchestrator.store import tables
+from edgewise.orchestrator.store.database import Database
+from tests.support.graphs import chain, flow, n
+
+
+def constant(value, name="w"):
+    return flow(n("a", "set", value=value), name=name)
+
+
+def test_each_save_is_a_new_version_and_a_run_keeps_its_own(stepper):
+    first = stepper.engine.save(constant(1)).workflow.metadata
+    old = stepper.enqueue("w")
+    second = stepper.engine.save(constant(2)).workflow.metadata
+    new = stepper.enqueue("w")
+    stepper.run_all()
+    assert [(run.snapshot().version, run.snapshot().output) for run in (old, new)] == [(1, 1), (2, 2)]
+    assert first.created_at == second.created_at < second.updated_at
+
+
+def test_concurrent_saves_get_distinct_versions(real_stepper):
+    real_stepper.engine.save(constant(0))
+    with ThreadPoolExecutor(8) as pool:
+        plans = list(pool.map(real_stepper.engine.save, map(constant, range(24))))
+    assert sorted(plan.workflow.metadata.version for plan in plans) == list(range(2, 26))
+    assert real_stepper.run("w").version == 25
+
+
+def test_sql_holds_ir_which_runs_again_after_redis_is_flushed(stepper):
+    stepper.engine.save(chain(n("a", "set", {"retries": 2}, value=10**30), n("b", "merge"), name="w"))
+    stepper.redis("FLUSHALL")
+    stored = json.loads(stepper.engine.store.latest_ir("w"))
+    assert (stored["entryNodeId"], stored["nodes"][0]["config"]) == ("a", {"retries": {"limit": 2, "delay": 0}})
+    assert stepper.run("w").output == [10**30]
+
+
+def test_saving_needs_a_name_and_enqueueing_a_known_one(stepper):
+    with pytest.raises(InvalidWorkflow, match="needs a name"):
+        stepper.engine.save(flow(n("a", "merge")))
+    stepper.engine.save(constant(1, "orders"))
+    with pytest.raises(NotFound, match="did you mean 'orders'"):
+        stepper.enqueue("order")
+
+
+def test_an_archived_run_reads_as_it_did_in_redis(stepper):
+    run = stepper.enqueue(chain(n("say", "log", message="a\nb"), n("f", "probe.flaky", fail_times=1)), {"n": 10**30})
+    stepper.run_all()
+    before = run.snapshot(), list(run.events()), list(run.events(after=3))
+    assert stepper.leftovers() == []
+    assert (run.snapshot(), list(run.events()), list(run.events(after=3))) == before
+    assert run.wait(0) == before[0]
+    assert list(run.events(after=99)) == []
+    assert not run.cancel()
+
+
+def test_a_run_stays_in_redis_until_sql_has_it(stepper, monkeypatch):
+    run = stepper.enqueue(constant(1))
+    stepper.run_all()
+
+    def refuse(**_):
+        raise Unavailable("down")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(stepper.engine.store, "archive", refuse)
+        with pytest.raises(Unavailable):
+            stepper.archive()
+    assert run.snapshot().output == 1
+    stepper.make_due("ended")
+    assert stepper.leftovers() == []
+    assert run.snapshot().output == 1
+
+
+def test_a_long_runs_old_events_move_to_sql_and_still_replay(real_stepper):
+    run = real_stepper.enqueue(
+        chain(n("a", "probe.python", code="[ctx.log(i) for i in range(5000)] and 1"), n("b", "merge"))
+    )
+    real_stepper.finish(real_stepper.start())
+    real_stepper.archive()
+    assert real_stepper.redis("LLEN", f"edgewise:events:{run.id}") < 2000
+    real_stepper.run_all()
+    for _ in range(2):
+        assert [event.message for event in run.events() if event.message] == list(map(str, range(5000)))
+        assert next(run.events(after=2500)).seq == 2501
+        real_stepper.archive()
+
+
+def test_an_idempotency_key_makes_one_run_for_each_workflow(stepper):
+    first = stepper.enqueue(constant(1), idempotency_key="k")
+    stepper.run_all()
+    stepper.archive()
+    assert stepper.enqueue(constant(1), idempotency_key="k").id == first.id
+    assert stepper.enqueue(constant(1), idempotency_key="other").id != first.id
+    assert stepper.enqueue(constant(1, "another"), idempotency_key="k").id != first.id
+
+
+def test_listing_merges_live_and_archived_runs_newest_first(stepper):
+    archived = [stepper.run(constant(1)).id, stepper.run(flow(n("f", "fail"), name="bad")).id]
+    stepper.archive()
+    ended, queued = stepper.run(flow(n("f", "fail"), name="bad")).id, stepper.enqueue(constant(1)).id
+
+    def ids(status=None, workflow=None, before=None, limit=10):
+        return [run.id for run in stepper.engine.summaries(status, workflow, before, limit)]
+
+    assert ids() == [queued, ended, *reversed(archived)]
+    assert ids("failed") == ids(workflow="bad") == [ended, archived[1]]
+    assert ids("queued") == ids(limit=1) == [queued]
+    assert ids(before=ended) == archived[::-1]
+    with pytest.raises(InvalidInput, match="not a status"):
+        ids("done")
+
+
+@pytest.mark.parametrize("run_id", ["0" * 32, "nonsense", "0" * 32 + "/1:0"])
+def test_an_unknown_run_is_not_found(stepper, run_id):
+    engine = stepper.engine
+    for action in (engine.snapshot, lambda id: engine.cancel(id, False), lambda id: list(engine.follow(id, 0, 1))):
+        with pytest.raises(NotFound, match="there is no run"):
+            action(run_id)
+
+
+def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path):
+    with Database(f"sqlite:///{tmp_path / 'new.db'}").transaction() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": tables.VERSION_TABLE})
+        assert context.get_current_revision() == tables.REVISION
+        assert compare_metadata(context, tables.metadata) == []
+
+
+def test_a_database_from_a_newer_release_is_refused(tmp_path):
+    Database(f"sqlite:///{tmp_path / 'new.db'}").close()
+    with sqlite3.connect(tmp_path / "new.db") as connection:
+        connection.execute("UPDATE edgewise_schema SET version_num = '9999'")
+    with pytest.raises(ConfigurationError, match="newer release"):
+        Database(f"sqlite:///{tmp_path / 'new.db'}")

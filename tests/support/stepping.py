@@ -1,0 +1,132 @@
+"""Plays the part of Celery, one step at a time, so that a test decides the order of everything."""
+
+import asyncio
+import json
+import random
+from dataclasses import dataclass
+from itertools import count
+
+from edgewise.client import Run
+from edgewise.nodes.catalog import declared_types
+from edgewise.nodes.jobs import prepare
+from edgewise.orchestrator.archiver import Archiver
+from edgewise.orchestrator.engine import Engine
+from edgewise.orchestrator.planning.plan import QUEUES
+from edgewise.orchestrator.state.claims import Assignment, Claim, Failure
+
+LASTING_KEYS = (
+    b"edgewise:plan:",
+    b"edgewise:workflow:",
+    b"edgewise:upkeep",
+    b"edgewise:sent:",
+    b"edgewise:idempotency:",
+)
+
+
+@dataclass
+class Task:
+    id: str
+    queue: str
+    holder: str = ""
+    claim: Claim | None = None
+    assignment: Assignment | None = None
+
+    @property
+    def node_id(self):
+        return json.loads(self.assignment.node_id)
+
+
+class Stepper:
+    def __init__(self, connection, database_url):
+        self.connection = connection
+        self.engine = Engine(connection, database_url, declared_types)
+        self.redis = connection.command
+        self.retries = []
+        self.revoked = []
+        self._holders = map("holder{}".format, count())
+        self._loop = asyncio.new_event_loop()
+
+    def close(self):
+        self._loop.close()
+        self.engine.close()
+
+    def wait(self, coroutine):
+        return self._loop.run_until_complete(coroutine)
+
+    def interruptibly(self, call, work):
+        return work(call)
+
+    def enqueue(self, definition, value=None, **options):
+        return Run(self.engine, self.engine.enqueue(definition, value, **options))
+
+    def receive(self):
+        """Takes one message off a Celery list."""
+        for queue in QUEUES.values():
+            if message := self.redis("RPOP", queue):
+                return Task(json.loads(message)["headers"]["id"], queue)
+        return self.retries.pop() if self.retries else None
+
+    def claim(self, message):
+        holder = next(self._holders)
+        claim = Claim(self.connection, message.id, holder, "test")
+        return Task(message.id, message.queue, holder, claim, claim.take(message.queue))
+
+    def start(self):
+        """Claims the next node that can be claimed."""
+        while message := self.receive():
+            if (task := self.claim(message)).assignment:
+                return task
+        return None
+
+    def finish(self, task, ride=False):
+        """Runs the task's node. Returns whether the task has taken another."""
+        outcome = prepare(task.assignment.job).run(task.assignment, task.claim, self)
+        if isinstance(outcome, Failure):
+            if task.claim.fail(outcome, True) is not None:
+                self.retries.append(task)
+            task.assignment = None
+        else:
+            task.assignment = task.claim.hand_in(outcome, True, ride)
+        return bool(task.assignment)
+
+    def tick(self):
+        self.revoked += [task_id.decode() for task_id in self.connection.transition("tick", *QUEUES.values())[1]]
+
+    def make_due(self, what):
+        """Brings all `timers` or all `leases` to their end, as time would."""
+        for member in self.redis("ZRANGE", f"edgewise:{what}", 0, -1):
+            self.redis("ZADD", f"edgewise:{what}", 1, member)
+        self.redis("HSET", "edgewise:upkeep", "ticked", 2**50, "trusted", 0)
+        self.tick()
+
+    def run_all(self, chance=None, at_each_step=lambda running: None):
+        """Until nothing can move. With `chance`, tasks overlap and ride along at random."""
+        chance, width = chance or random.Random(0), chance.randint(1, 5) if chance else 1
+        running = []
+        while True:
+            while len(running) < width and (task := self.start()):
+                running.append(task)
+            if not running:
+                return
+            task = running.pop(chance.randrange(len(running)))
+            at_each_step([task, *running])
+            if self.finish(task, ride=chance.random() < 0.5):
+                running.append(task)
+
+    def run(self, definition, value=None):
+        run = self.enqueue(definition, value)
+        self.run_all()
+        return run.snapshot()
+
+    def archive(self):
+        archiver = Archiver(self.engine.live, self.engine.store)
+        while archiver.archive(linger_ms=0):
+            pass
+
+    def leftovers(self):
+        """The keys that remain once every ended run is archived, apart from those that expire or are constant."""
+        self.tick()
+        self.archive()
+        keys = self.redis("KEYS", "*")
+        pinned = [key for key in keys if key.startswith(b"edgewise:plan:") and self.redis("TTL", key) < 0]
+        return pinned + [key for key in keys if not key.startswith(LASTING_KEYS)]
