@@ -4,10 +4,12 @@ import gc
 import os
 import socket
 import sys
+import tempfile
 import warnings
 from functools import partial
 from typing import Any, cast
 
+import billiard
 from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
 
@@ -40,6 +42,8 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
         task = NodeTask(connection, lane, options.slice_ms, current_job)
         pool, concurrency, grace = AsyncPool, TASKS_AT_ONCE, ASYNC_GRACE_SECONDS
     else:
+        # Otherwise billiard makes a folder of its own there, which a killed lane would leave behind.
+        billiard.current_process()._config["tempdir"] = tempfile.gettempdir()
         signals.worker_process_init.connect(prepare_child)
         task = NodeTask(connection, lane, options.slice_ms, ProcessRuntime(engine, options.slice_ms).for_task)
         pool, concurrency, grace = cast(Any, "prefork"), options.concurrency or os.cpu_count() or 1, GRACE_SECONDS

@@ -5,6 +5,7 @@ A child cannot do this for itself, since it may be stuck in C code or dead.
 
 import itertools
 import logging
+from signal import SIGKILL
 from typing import Any
 
 from celery import signals
@@ -44,6 +45,8 @@ class Overseer:
         overseer = self
 
         class NodeRequest(Request):  # type: ignore[misc]
+            was_interrupted = False
+
             def __init__(self, *args: Any, **kwargs: Any) -> None:
                 super().__init__(*args, **kwargs)
                 self.holder = self.request_dict["holder"] = next(overseer._holders)
@@ -51,9 +54,17 @@ class Overseer:
                 soft = self.args[2] / 1000 + overseer._slice + _CLAIM_MARGIN_SECONDS
                 self.time_limits = (soft + overseer._grace, soft)
 
+            def on_timeout(self, soft: bool, timeout: float) -> None:
+                self.was_interrupted = True
+                super().on_timeout(soft, timeout)
+
             def on_failure(self, exc_info: Any, *args: Any, **kwargs: Any) -> None:
                 if not issubclass(exc_info.type, NodeFailed | Retry):
                     overseer._on_death(self)
+                elif self.was_interrupted and self.worker_pid > 0:
+                    # The node's threads and subprocesses would go on, so its process is replaced.
+                    overseer._worker.pool.terminate_job(self.worker_pid, SIGKILL)
+                    kill_group(self.worker_pid)
                 super().on_failure(exc_info, *args, **kwargs)
 
             def terminate(self, pool: Any, signal: Any = None) -> None:

@@ -105,4 +105,4 @@ def _reworded(error: json.JSONDecodeError) -> json.JSONDecodeError:
         message = 'text needs straight double quotes (")'
     else:
         message = error.msg.removesuffix(" at").removesuffix(" starting")
-    return json.JSONDecodeError(message[0].lower() + message[1:], text, position)
+    return json.JSONDecodeError(message, text, position)

@@ -126,7 +126,7 @@ def test_files_as_windows_saves_them(write, encoding):
         ('{"nodes": [\n  {"id": "a"},\n]}', "line 2, column 14: not valid JSON: a trailing comma"),
         ('{\n  // why\n  "nodes": []}', "line 2, column 3: not valid JSON: a comment"),
         ('{"nodes": [{"id": "a"}, {"id": "b",\n "id": "c"}]}', "line 2, column 2: not valid JSON: duplicate key 'id'"),
-        ('{"nodes": NaN}', "line 1, column 11: not valid JSON: NaN"),
+        ('{"nodes": NaN}', "line 1, column 11: not valid JSON: NaN is"),
         ("{'nodes': []}", "double quotes"),
         ('{\n"name": "é"}'.encode("cp1252"), "line 2: the text is not UTF-8"),
         ("[" * 100_000, "nested too deeply"),

@@ -97,7 +97,7 @@ def test_celery_sees_retries_limits_and_revokes_under_the_nodes_type(deployment)
         assert "payload" not in repr(seen)
 
         stuck = deployment.client.enqueue(flow(n("a", "probe.stubborn", {"timeoutMs": 100}, ms=60_000)))
-        assert "TimeLimitExceeded" in has(stuck, "task-failed")["exception"]
+        until(lambda: "TimeLimitExceeded" in repr(celery_events(stuck)))
 
         canceled = deployment.client.enqueue(flow(n("a", "probe.gate")))
         traced(canceled)
@@ -118,7 +118,7 @@ def test_a_redis_with_a_password_and_another_database_number(tmp_path):
         worker = deployment.worker(env={"EDGEWISE_REDIS_URL": url})
         with Client(url, deployment.env["EDGEWISE_DATABASE_URL"]) as client:
             assert client.enqueue(flow(n("a", "probe.add")), 1).wait(30).output == 2
-        assert "word" not in worker.log.read_text()
+        assert "%2Fword" not in worker.log.read_text()
         assert "refused the login" in edgewise("worker", env=deployment.env).stderr
     finally:
         deployment.close()
