@@ -1,0 +1,1 @@
+"""JavaScript and TypeScript: tree-sitter reads the code, swc strips its types and QuickJS runs it."""

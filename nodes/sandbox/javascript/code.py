@@ -1,0 +1,33 @@
+"""JavaScript or TypeScript, ready to run."""
+
+from collections.abc import Container, Mapping
+from typing import Any
+
+from edgewise.nodes.sandbox.interface import Code, Host
+from edgewise.nodes.sandbox.javascript import engine, library, syntax
+from edgewise.nodes.sandbox.javascript.compiler import compile_function
+from edgewise.nodes.sandbox.javascript.execution import Execution
+from edgewise.nodes.sandbox.javascript.references import find_references
+from edgewise.nodes.sandbox.javascript.rewriting import as_function
+from edgewise.nodes.sandbox.placeholders import Edit, apply_edits
+
+
+class JavaScriptCode(Code):
+    def __init__(self, source: str, node_ids: Container[str], *, typescript: bool, expression: bool) -> None:
+        function, paths = as_function(source, node_ids, expression=expression)
+        references = find_references(syntax.parse(function), engine.language_globals() | library.GLOBALS)
+        calls = [node for node in references.global_calls if syntax.text_of(node) in library.GLOBALS]
+        function = apply_edits(function, (Edit(node.start_byte, node.start_byte, "globalThis.") for node in calls))
+
+        self.paths = tuple(dict.fromkeys([*paths, *references.nodes]))
+        self.names = frozenset(references.names | {"$node" for path in paths if path.by_name})
+        self.unbound = frozenset(references.unbound)
+        self.any_node = references.any_node
+        self._scripts = library.scripts_for(self.names)
+        self._program = compile_function(function, typescript=typescript)
+
+    def run(self, variables: Mapping[str, Any], host: Host, seconds: float) -> Any:
+        return Execution(self._program, self._scripts, host, seconds).run(variables, as_boolean=False)
+
+    def test(self, variables: Mapping[str, Any], host: Host, seconds: float) -> bool:
+        return bool(Execution(self._program, self._scripts, host, seconds).run(variables, as_boolean=True))

@@ -1,0 +1,106 @@
+"""The only module that knows QuickJS."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import quickjs
+
+from edgewise.nodes.sandbox import limits
+from edgewise.nodes.sandbox.interface import CodeError
+
+# Half of the usual 8 MB of a thread.
+_STACK_BYTES = 4 * 2**20
+# QuickJS gives all sources one file name, so user code starts below the last line of any of our own.
+_OWN_LINES = 1000
+_FRAME = re.compile(r"^ +at (?:(.*) \()?<input>:(\d+):(\d+)\)?$", re.MULTILINE)
+# With no room left for an error object, QuickJS throws null, or the binding cannot read what was thrown.
+_OUT_OF_MEMORY = ("InternalError: out of memory", "InternalError: string too long", "null", "(Failed obtaining")
+
+
+class ParseError(Exception):
+    def __init__(self, cause: str, position: tuple[int, int] | None) -> None:
+        self.cause = cause
+        self.position = position
+
+
+def compile_own(source: str) -> bytes:
+    bytecode: bytes = quickjs.Context().compile('"use strict";' + source)
+    return bytecode
+
+
+def compile_user(source: str) -> bytes:
+    context = quickjs.Context()
+    context.set_max_stack_size(_STACK_BYTES)
+    try:
+        bytecode: bytes = context.compile("\n" * _OWN_LINES + source)
+    except quickjs.JSException as error:
+        positions = [(line, column) for _, line, column in user_frames(str(error))]
+        cause = str(error).partition("\n")[0].removeprefix("SyntaxError: ")
+        raise ParseError(cause, positions[0] if positions else None) from None
+    return bytecode
+
+
+def user_frames(stack: str) -> Iterator[tuple[str | None, int, int]]:
+    """The function, line and column of each frame that lies in user code, innermost first."""
+    for function, line, column in _FRAME.findall(stack):
+        if int(line) > _OWN_LINES:
+            yield None if function in ("", "<anonymous>") else function, int(line) - _OWN_LINES, int(column)
+
+
+@cache
+def language_globals() -> frozenset[str]:
+    names = quickjs.Context().eval("[globalThis, Object.prototype].flatMap(Object.getOwnPropertyNames).join()")
+    return frozenset([*names.split(","), "arguments"])
+
+
+class Realm:
+    """Fresh globals under the limits. QuickJS refuses callbacks while it has a time limit, so all calls go inward."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._deadline = time.monotonic() + seconds
+        self._context = quickjs.Context()
+        self._context.set_memory_limit(limits.MEMORY_BYTES)
+        self._context.set_max_stack_size(_STACK_BYTES)
+
+    def seconds_left(self) -> float:
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise limits.out_of_time(self._seconds)
+        return left
+
+    def load(self, bytecode: bytes) -> Any:
+        return self._context.eval_bytecode(bytecode)
+
+    def call(self, function: Any, *arguments: Any) -> Any:
+        # The limit is per call, and must fit a C clock_t.
+        self._context.set_time_limit(min(self.seconds_left(), 1e9))
+        try:
+            return function(*arguments)
+        except quickjs.JSException as error:
+            if str(error).startswith("InternalError: interrupted"):
+                raise limits.out_of_time(self._seconds) from None
+            if str(error).startswith(_OUT_OF_MEMORY):
+                raise limits.out_of_memory() from None
+            raise CodeError(str(error).partition("\n")[0], "InternalError") from None
+
+    def run_jobs(self) -> None:
+        """Run promise callbacks until none is ready."""
+        while self.call(self._context.execute_pending_job):
+            pass
+
+    @contextmanager
+    def headroom(self) -> Iterator[None]:
+        """Lets us ask what happened after the code has used up its memory or its time."""
+        deadline = self._deadline
+        self._deadline = max(deadline, time.monotonic() + 1)
+        self._context.set_memory_limit(2 * limits.MEMORY_BYTES)
+        try:
+            yield
+        finally:
+            self._deadline = deadline
+            self._context.set_memory_limit(limits.MEMORY_BYTES)

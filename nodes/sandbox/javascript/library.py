@@ -1,0 +1,46 @@
+"""The scripts in runtime/. A run loads only those that its code names, because each costs time."""
+
+import json
+import os
+from collections.abc import Set
+from functools import cache
+from importlib.resources import files
+
+from edgewise.nodes.sandbox import limits
+from edgewise.nodes.sandbox.javascript import engine
+from edgewise.nodes.sandbox.javascript.references import REFLECTIVE
+
+# Each script with the globals that call for it, in loading order.
+_SCRIPTS = {
+    "errors": {"NonRetryableError"},
+    "json": {"JSON", "fetch"},
+    "console": {"console"},
+    "timers": {"setTimeout", "clearTimeout"},
+    "crypto": {"crypto"},
+    "clone": {"structuredClone"},
+    "encoding": {"TextEncoder", "TextDecoder", "URL", "URLSearchParams", "fetch"},
+    "search-params": {"URL", "URLSearchParams"},
+    "url": {"URL"},
+    "headers": {"Headers", "fetch"},
+    "fetch": {"fetch"},
+}
+GLOBALS = frozenset().union(*_SCRIPTS.values())
+
+
+def scripts_for(names: Set[str]) -> tuple[str, ...]:
+    wanted = names if REFLECTIVE.isdisjoint(names) else GLOBALS
+    return tuple(script for script, callers in _SCRIPTS.items() if not callers.isdisjoint(wanted))
+
+
+@cache
+def bytecode(script: str) -> bytes:
+    return engine.compile_own((files(__package__) / "runtime" / f"{script}.js").read_text(encoding="utf-8"))
+
+
+def settings(script: str) -> str:
+    """What a script needs to know for one run, as JSON."""
+    if script == "console":
+        return json.dumps({"logMessages": limits.LOG_MESSAGES, "logLimitNotice": limits.LOG_LIMIT_NOTICE})
+    if script == "crypto":
+        return json.dumps({"seed": os.urandom(32).hex()})
+    return "{}"

@@ -1,0 +1,94 @@
+"""Makes user code into an async function whose `{{path}}`s are property accesses. Every line stays where it was."""
+
+import json
+import re
+from collections.abc import Container
+
+from tree_sitter import Node
+
+from edgewise.nodes.paths import Path
+from edgewise.nodes.sandbox.interface import CodeSyntaxError
+from edgewise.nodes.sandbox.javascript.syntax import line_at, parse
+from edgewise.nodes.sandbox.placeholders import Edit, Placeholder, apply_edits, find_placeholders
+
+OUTSIDE = "$edgewise"
+"""Through this name paths reach the variables, whatever the code declares."""
+
+_BODY = (b"(async function () {", b"\n})")
+_EXPRESSION = (b"(async function () { return (", b"\n)})")
+_LAST_SEMICOLON = re.compile(rb";(?=(?:\s|//.*+|/\*(?s:.*?)\*/)*+\Z)")
+
+
+def as_function(source: str, node_ids: Container[str], *, expression: bool) -> tuple[bytes, list[Path]]:
+    """The function's source, and the paths that it reads."""
+    opening, closing = _EXPRESSION if expression else _BODY
+    code = source.encode()
+    placeholders = find_placeholders(code, node_ids)
+    # With a name of the same length in each placeholder's place, the code parses and offsets still hold.
+    masked = apply_edits(code, (Edit(p.start, p.end, f" {'_' * (p.end - p.start - 2)} ") for p in placeholders))
+    root = parse(opening + masked + closing)
+
+    edits: list[Edit] = []
+    if expression and root.has_error:
+        for semicolon in _LAST_SEMICOLON.finditer(masked):
+            edit = Edit(*semicolon.span(), " ")
+            without = parse(opening + apply_edits(masked, [edit]) + closing)
+            if not without.has_error:
+                root, edits = without, [edit]
+                break
+    _check_enclosed(root, masked, len(opening), expression=expression)
+
+    paths = []
+    strings: dict[Node, list[Placeholder]] = {}
+    for placeholder in placeholders:
+        start = placeholder.start + len(opening)
+        node = root.descendant_for_byte_range(start + 1, start + 2)
+        before = root.descendant_for_byte_range(start, start + 1)
+        if not node or node.type in ("comment", "regex_pattern") or (before and before.type == "escape_sequence"):
+            continue
+        paths.append(placeholder.path)
+        literal = node.parent if node.type == "string_fragment" else None
+        if not literal:
+            edits.append(Edit(placeholder.start, placeholder.end, " " + _access(placeholder) + " "))
+        elif literal.type == "string":
+            strings.setdefault(literal, []).append(placeholder)
+        else:
+            edits.append(Edit(placeholder.start, placeholder.end, "${" + _text(placeholder) + "}"))
+    for string, inside in strings.items():
+        edits.append(_fill_string(string, inside, code, len(opening)))
+    return opening + apply_edits(code, edits) + closing, paths
+
+
+def _check_enclosed(root: Node, code: bytes, offset: int, *, expression: bool) -> None:
+    """Refuse code such as `a) + (b`, which parses only because it closes a bracket of ours."""
+    bracket = root.descendant_for_byte_range(offset - 1, offset)
+    if not root.has_error and bracket and bracket.parent and (end := bracket.parent.end_byte - offset) <= len(code):
+        raise CodeSyntaxError.at(line_at(code, end), f"unmatched {')' if expression else '}'!r}")
+
+
+def _access(placeholder: Placeholder) -> str:
+    path = placeholder.path
+    variable, names = ("$node", [path.root]) if path.by_name else (path.root, [])
+    access = f"{OUTSIDE}.variables[{placeholder.line_breaks}{json.dumps(variable)}]"
+    access += "".join(f"[{json.dumps(name)}]" for name in names)
+    for position, step in enumerate(path.steps):
+        # A skipped node is null, and no path into one fails.
+        access += f"{'?.' if step.optional or position == 0 else ''}[{json.dumps(step.key)}]"
+    return access
+
+
+def _text(placeholder: Placeholder) -> str:
+    return f"{OUTSIDE}.text({_access(placeholder)})"
+
+
+def _fill_string(string: Node, placeholders: list[Placeholder], code: bytes, offset: int) -> Edit:
+    """`"a{{b}}c"` becomes `"a".concat(b, "c")`: unlike `+` or brackets, that cannot regroup the code around it."""
+    start, end = string.start_byte - offset, string.end_byte - offset
+    quote = chr(code[start])
+    edits = [
+        Edit(p.start - start, p.end - start, f"{quote}{', ' if index else '.concat('}{_text(p)}, {quote}")
+        for index, p in enumerate(placeholders)
+    ]
+    filled = apply_edits(code[start:end], edits).decode() + ")"
+    is_key = string.parent is not None and string.parent.child_by_field_name("key") == string
+    return Edit(start, end, f"[{filled}]" if is_key else filled)
