@@ -1,0 +1,1 @@
+"""Python: the standard library reads the code, and Monty runs it in a subprocess."""
