@@ -97,8 +97,8 @@ def _let_runs_finish(client: Client) -> None:
     live, give_up_at = client._engine.live, time.monotonic() + _FINISH_SECONDS
     while unfinished := [run for run in live.summaries() if run.status not in ENDED]:
         if time.monotonic() > give_up_at:
-            advice = "wait() for them, or pass data_dir to embedded() to have them go on the next time"
-            log.warning("discarding %d unfinished runs; %s", len(unfinished), advice)
+            names = ", ".join(sorted({repr(run.workflow) for run in unfinished}))
+            log.warning("%d unfinished run(s) of %s end here, with the temporary Redis", len(unfinished), names)
             return
         time.sleep(0.05)
 

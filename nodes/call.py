@@ -3,9 +3,10 @@
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from threading import Lock
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from edgewise.nodes.context import Context
+from edgewise.nodes.errors import ExpressionError
 from edgewise.nodes.paths import Path
 from edgewise.nodes.secrets import missing_secret, secrets
 from edgewise.orchestrator.engine import Engine
@@ -31,6 +32,13 @@ class Runtime(Protocol):
         """Runs `work` so that a time limit or a revoke may cut it short."""
 
 
+class ArmFacts(NamedTuple):
+    number: int
+    label: str
+    first_node: str
+    has_nodes: bool
+
+
 class JobFacts(Protocol):
     @property
     def names(self) -> Bound: ...
@@ -40,6 +48,18 @@ class JobFacts(Protocol):
 
     @property
     def is_builtin(self) -> bool: ...
+
+    @property
+    def timeout_ms(self) -> int: ...
+
+    @property
+    def arms(self) -> Sequence[ArmFacts]: ...
+
+    @property
+    def in_script(self) -> bool: ...
+
+    @property
+    def params(self) -> Mapping[str, Callable[["Call"], Any]]: ...
 
 
 class _LargeValues:
@@ -67,6 +87,10 @@ class Call(Context):
         self._assignment, self._claim, self.job, self.runtime = assignment, claim, job, runtime
         self._read: dict[int, Any] = {}
 
+    @property
+    def resumption(self) -> tuple[bytes | None, bytes | None]:
+        return self._assignment.memo, self._assignment.signals
+
     def end(self) -> None:
         self._is_over = True
 
@@ -89,14 +113,18 @@ class Call(Context):
                 return secrets()
             case "ctx":
                 return {"attempt": self.attempt, "idempotencyKey": self.idempotency_key, "runId": self.run_id}
-        raise KeyError(name)
+        raise ExpressionError(f"{name} is not defined")
+
+    def recall(self, names: Sequence[str]) -> list[bytes | None]:
+        """Values that the node gave to `Suspension.keep`."""
+        return self._claim.recall(self._assignment, names)
 
     def follow(self, path: Path) -> Any:
         value = self.root(path.root, path.by_name)
         if value is NO_OUTPUT:
             return None
         if value is secrets() and path.steps and path.steps[0].key not in value:
-            if any(step.optional for step in path.steps[:2]):
+            if path.in_code or any(step.optional for step in path.steps[:2]):
                 return None
             raise missing_secret(path.steps[0].key)
         value = path.follow(value)

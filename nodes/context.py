@@ -5,9 +5,10 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from edgewise.nodes.errors import InvalidOutput
 from edgewise.nodes.secrets import mask
-from edgewise.orchestrator.jsontext import decode
-from edgewise.orchestrator.state.claims import Assignment, Claim
+from edgewise.orchestrator.jsontext import NotJson, decode, encode
+from edgewise.orchestrator.state.claims import Assignment, Claim, Stored
 
 MAX_TEXT = 16_384
 """Characters of a log line, an error message or a traceback."""
@@ -20,6 +21,13 @@ class Outputs(dict[str, Any]):
 
     def __init__(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> None:
         super().__init__(values or {}, **more)
+
+
+def encode_output(value: Any) -> bytes:
+    try:
+        return encode(value)
+    except NotJson as error:
+        raise InvalidOutput(f"the output {error}") from None
 
 
 def presentable(text: str) -> str:
@@ -47,8 +55,11 @@ class Context:
         """The values of the active incoming edges, in the order that the edges are defined."""
         if self._inputs is None:
             stored = self._assignment.inputs
-            self._inputs = decode(stored) if isinstance(stored, bytes) else [decode(self._claim.fetch(stored))]
+            self._inputs = decode(stored) if isinstance(stored, bytes) else list(map(self._load, stored))
         return self._inputs
+
+    def _load(self, stored: Stored) -> Any:
+        return decode(stored if isinstance(stored, bytes) else self._claim.fetch(stored))
 
     @property
     def input(self) -> Any:

@@ -3,25 +3,37 @@
 Only the definition's own text is ever parsed, so data that looks like an expression stays data.
 """
 
-from collections.abc import Callable, Container, Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Collection, Container, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Literal
 
 from edgewise.nodes.call import Call
 from edgewise.nodes.paths import Path, parse_path
+from edgewise.nodes.sandbox import CodeSyntaxError, compile_code
+from edgewise.nodes.scripts import Plain, Sandboxed, Script
 from edgewise.nodes.templates import Hole, UnclosedHole, split
 from edgewise.orchestrator.definitions.problems import Problem
-from edgewise.orchestrator.errors import Place
+from edgewise.orchestrator.errors import Place, format_place
 from edgewise.orchestrator.jsontext import as_text, decode, dumps
-from edgewise.orchestrator.planning.behaviour import Reference
+from edgewise.orchestrator.planning.behaviour import EVERY_NODE, Reference
 
 Expression = Callable[[Call], Any]
 Part = str | Expression
+Language = Literal["typescript", "javascript", "python"]
+_PROPERTY_CHAIN = re.compile(r"[A-Za-z_]\w*(\??\.[A-Za-z_]\w*|\[[0-9]+\])*")
 
 
 def has_expression(value: Any) -> bool:
     if isinstance(value, dict | list):
         return any(map(has_expression, value.values() if isinstance(value, dict) else value))
     return isinstance(value, str) and "{{" in value
+
+
+def is_blank(value: Any) -> bool:
+    """Editors save a field that was left empty as "" or null."""
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def constant(value: Any) -> Expression:
@@ -72,8 +84,63 @@ class Compiler:
         if path := parse_path(hole.source, self.node_ids):
             self.refer(path, hole.text, place)
             return lambda call: call.follow(path)
-        self.problems.append(Problem("invalid_expression", place, f"{hole.text} is not a path"))
-        return constant(None)
+        return self.sandboxed(hole.source, place, shown=hole.text).value
+
+    def code_field(self, source: Any, place: Place, own_names: Collection[str] = ()) -> Script:
+        """A JavaScript expression. A value that is not text is JSON with templates, as in any other param."""
+        if not isinstance(source, str):
+            return Plain(self.value(source, place))
+        with suppress(ValueError):
+            if not has_expression(source):
+                return Plain(constant(decode(source, allow_inf_nan=False)))
+        text = source.strip()
+        is_bare = not (text.startswith("{{") and text.endswith("}}"))
+        path = parse_path(text if is_bare else text[2:-2], self.node_ids)
+        if not path or path.root in own_names or (is_bare and not _PROPERTY_CHAIN.fullmatch(text)):
+            return self.sandboxed(source, place, own_names=own_names)
+        if is_bare:
+            self._refer_by_identifier(path.root, place, required=self._names_a_node(path.root))
+        else:
+            self.refer(path, text, place)
+        in_code = replace(path, in_code=True)
+        return Plain(lambda call: call.follow(in_code))
+
+    def sandboxed(
+        self,
+        source: str,
+        place: Place,
+        *,
+        body_in: Language | None = None,
+        shown: str | None = None,
+        own_names: Collection[str] = (),
+    ) -> Script:
+        """A function's body in that language, or else an expression. `shown` is its text if it stood in a hole."""
+        self.code.append(source)
+        try:
+            code = compile_code(
+                source, language=body_in or "typescript", expression=not body_in, node_ids=self.node_ids
+            )
+        except CodeSyntaxError as error:
+            subject = shown or format_place(("params", *place))
+            self.problems.append(Problem("invalid_code", place, f"{subject} does not parse: {error}"))
+            return Plain(constant(None))
+        for path in code.paths:
+            if path.by_name or path.root not in own_names:
+                self.refer(path, f"{{{{{path.text}}}}}", place)
+        if code.any_node:
+            self.references.append(Reference(EVERY_NODE, "$node", place, by_name=True, required=False))
+        for name in sorted(code.names.difference(own_names)):
+            # In a code field, a name that is no node is left for the language to complain of, as it would anywhere.
+            self._refer_by_identifier(
+                name, place, name in code.unbound and bool(shown or self._names_a_node(name)), shown
+            )
+        return Sandboxed(code, source, is_expression=not body_in)
 
     def refer(self, path: Path, text: str, place: Place) -> None:
         self.references.append(Reference(path.root, text, place, path.by_name))
+
+    def _refer_by_identifier(self, name: str, place: Place, required: bool, shown: str | None = None) -> None:
+        self.references.append(Reference(name, shown or "the code", place, in_code=True, required=required))
+
+    def _names_a_node(self, identifier: str) -> bool:
+        return identifier in self.node_ids or identifier.replace("_", "-") in self.node_ids

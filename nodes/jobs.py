@@ -8,11 +8,12 @@ from inspect import iscoroutine
 from pathlib import Path
 from typing import Any
 
-from edgewise.nodes.call import Bound, Call, Runtime
+from edgewise.nodes.call import ArmFacts, Bound, Call, Runtime
 from edgewise.nodes.catalog import declared_types
-from edgewise.nodes.context import Outputs, presentable
+from edgewise.nodes.context import Outputs, encode_output, presentable
 from edgewise.nodes.errors import InvalidOutput, NonRetryableError, RetryLater
 from edgewise.nodes.expressions import Compiler
+from edgewise.nodes.sandbox import CodeError
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.errors import suggest
 from edgewise.orchestrator.planning.behaviour import MAIN
@@ -32,6 +33,8 @@ class Job:
         self.names: Bound = record.get("names", {})
         self.node_names: Bound = record.get("node_names", {})
         self._handles: dict[str, int] = record.get("handles", {MAIN: 0})
+        self.arms = [ArmFacts(number, *arm) for number, arm in enumerate(record.get("arms", ()), 1)]
+        self.in_script: bool = record.get("in_script", False)
         compiler = Compiler(self.names)
         self.params = self.type.compile(record["params"], compiler)
         self._is_light = self.type.lane is None and not compiler.code
@@ -50,13 +53,15 @@ class Job:
             return _failure(call, error, "TimeoutError", f"Timed out after {self.timeout_ms} ms")
         if error is None:
             try:
-                return result if isinstance(result, Success | Suspension) else self._success(result)
+                return result if isinstance(result, Outcome) else self._success(result)
             except Exception as raised:
                 error = raised
         return _failure(call, error, getattr(error, "type_name", type(error).__name__), _text_of(error))
 
     def _invoke(self, call: Call) -> Any:
-        declared = self.type
+        declared, (memo, signals) = self.type, call.resumption
+        if declared.resume and memo and signals:
+            return declared.resume(call, jsontext.decode(memo), jsontext.decode(signals))
         arguments = declared.signature.arguments({key: value(call) for key, value in self.params.items()})
         function = declared.function
         result = function(call, **arguments) if declared.signature.takes_context else function(**arguments)
@@ -80,13 +85,6 @@ def prepare(job: bytes) -> Job:
     return Job(jsontext.decode(job))
 
 
-def encode_output(value: Any) -> bytes:
-    try:
-        return jsontext.encode(value)
-    except jsontext.NotJson as error:
-        raise InvalidOutput(f"the output {error}") from None
-
-
 def _text_of(error: BaseException) -> str:
     try:
         return str(error) or type(error).__name__
@@ -105,6 +103,8 @@ def _failure(call: Call, error: BaseException | None, kind: str, message: str) -
 
 def _traceback_of(error: BaseException) -> str:
     """From the first frame of the user's code; empty if it has none."""
+    if isinstance(error, CodeError):
+        return error.stack
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename.startswith(_OUR_CODE):
         frames = frames.tb_next

@@ -26,6 +26,8 @@ class Path:
     """A node id or a variable; with `by_name`, what stood in `$node["..."]`."""
     by_name: bool
     steps: tuple[Step, ...]
+    in_code: bool = False
+    """As in JavaScript, a missing key is then no error until a key of it is read."""
 
     def follow(self, value: Any) -> Any:
         """Walk from the root's value. A missing key is an error unless `?.` stands before or after it."""
@@ -38,6 +40,8 @@ class Path:
                 value = len(value) if isinstance(value, list) else len(value.encode("utf-16-le")) // 2
             elif any(step.optional for step in self.steps[position : position + 2]):
                 return None
+            elif self.in_code and (value is not None or position == 0):
+                value = None
             else:
                 raise ExpressionError(f"{{{{{self.text}}}}} has no value: there is no {key!r} in {_describe(value)}")
         return value

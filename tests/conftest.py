@@ -24,6 +24,8 @@ def environment(tmp_path_factory):
         patch.setenv("EDGEWISE_HTTP_ALLOW", "127.0.0.1")
         patch.setenv("EDGEWISE_SECRET_TOKEN", SECRET)
         patch.setenv("EDGEWISE_SECRET_AWKWARD", AWKWARD_SECRET)
+        patch.setenv("EDGEWISE_SECRET_RESEND_API_KEY", "re_test_key")
+        patch.setenv("EDGEWISE_SECRET_RESEND_FROM", "Shop <shop@example.com>")
         patch.setenv("NOT_A_SECRET", SECRET)
         yield
 

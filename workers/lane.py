@@ -1,6 +1,7 @@
 """The process of one lane: a Celery worker with the users' nodes loaded. The supervisor runs this module."""
 
 import gc
+import multiprocessing
 import os
 import socket
 import sys
@@ -9,7 +10,6 @@ import warnings
 from functools import partial
 from typing import Any, cast
 
-import billiard
 from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
 
@@ -43,7 +43,7 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
         pool, concurrency, grace = AsyncPool, TASKS_AT_ONCE, ASYNC_GRACE_SECONDS
     else:
         # Otherwise billiard makes a folder of its own there, which a killed lane would leave behind.
-        billiard.current_process()._config["tempdir"] = tempfile.gettempdir()
+        multiprocessing.current_process()._config["tempdir"] = tempfile.gettempdir()  # type: ignore[attr-defined]
         signals.worker_process_init.connect(prepare_child)
         task = NodeTask(connection, lane, options.slice_ms, ProcessRuntime(engine, options.slice_ms).for_task)
         pool, concurrency, grace = cast(Any, "prefork"), options.concurrency or os.cpu_count() or 1, GRACE_SECONDS

@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,46 +29,72 @@ EXIT_CODES = {"succeeded": 0, "failed": FAILED, "canceled": CANCELED}
 
 @click.command()
 @click.argument("file")
+@click.argument("called", nargs=-1, metavar="[FILE]...")
 @click.option("--input", "run_input", metavar="JSON", help="The run's input, or @FILE to read it from a file.")
+@click.option("--event", "events", multiple=True, metavar="TYPE[=JSON]", help="Send an event to the run as it starts.")
 @nodes_option
 @concurrency_option
 @json_option
-def run(file: str, run_input: str | None, nodes: tuple[str, ...], concurrency: int | None, as_json: bool) -> None:
-    """Run the workflow in FILE, and show its progress.
+def run(
+    file: str,
+    called: tuple[str, ...],
+    run_input: str | None,
+    events: tuple[str, ...],
+    nodes: tuple[str, ...],
+    concurrency: int | None,
+    as_json: bool,
+) -> None:
+    """Run the workflow in FILE, and show its progress. Further files are saved first, for it to call.
 
     It starts a private Redis and workers, unless EDGEWISE_REDIS_URL names a deployment.
     Exits 0 (succeeded), 1 (failed), 2 (invalid) or 130 (canceled with Ctrl-C).
     """
     from edgewise.cli.files import read_value
     from edgewise.cli.progress import open_progress
+    from edgewise.orchestrator.settings import has_deployment
 
-    with _reporting_faults(file, as_json):
-        definition = _read_named(file)
+    definitions = {}
+    for name in (file, *called):
+        with _reporting_faults(name, as_json):
+            definitions[name] = _read_named(name)
     value = read_value(run_input, "--input")
+    sent = [(kind, read_value(payload or None, "--event")) for kind, _, payload in (e.partition("=") for e in events)]
+    # It may call itself. In a deployment, saving it would change what others run.
+    saved = [*called, file] if "sub_workflow" in repr(definitions[file]) and not has_deployment() else called
     with ExitStack() as stack:
         progress = stack.enter_context(open_progress(quiet=as_json))
         client = stack.enter_context(_connect(nodes, concurrency, progress.workers_output))
-        on_enqueued = stack.enter_context(_canceling_on_interrupt())
-        with _reporting_faults(file, as_json):
-            started = client.enqueue(definition, value)
-        on_enqueued(started)
-        snapshot = progress.follow(started)
-    if as_json:
-        print_json(plain(snapshot))
-    else:
-        progress.conclude(snapshot)
+        for name in dict.fromkeys(saved):
+            with _reporting_faults(name, as_json):
+                client.save(definitions[name])
+        with _canceling_on_interrupt() as on_enqueued:
+            with _reporting_faults(file, as_json):
+                started = client.enqueue(definitions[file], value)
+            on_enqueued(started)
+            for event in sent:
+                started.send_event(*event)
+            snapshot = progress.follow(started)
+        if as_json:
+            print_json(plain(snapshot))
+        else:
+            progress.conclude(snapshot)
+        # Children that it did not wait for would end with these workers.
+        while not has_deployment() and (busy := client.list("running", limit=1) or client.list("queued", limit=1)):
+            with suppress(TimeoutError):
+                client.run(busy[0].id).wait(0.2)
     sys.exit(EXIT_CODES[snapshot.status])
 
 
 def _read_named(file: str) -> Any:
-    """A canvas without a name is called after its file."""
+    """A definition without a name is called after its file."""
     from edgewise.cli.files import read_definition
 
     definition = read_definition(file)
     if not isinstance(definition, dict):
         return [definition] if isinstance(definition, str) else definition  # Text would pass for a saved name.
-    if not definition.keys() & {"metadata", "entryNodeId"} and Path(file).stem.isprintable():
-        definition.setdefault("name", Path(file).stem)
+    holder = definition.setdefault("metadata", {}) if definition.keys() & {"metadata", "entryNodeId"} else definition
+    if isinstance(holder, dict) and Path(file).stem.isprintable():
+        holder.setdefault("name", Path(file).stem)
     return definition
 
 

@@ -1,5 +1,5 @@
 """The built-in node types. Importing a module declares its types."""
 
-from edgewise.nodes.builtin import data, http, routing, triggers
+from edgewise.nodes.builtin import children, containers, data, http, loops, resend, routing, step, triggers, waits
 
-__all__ = ["data", "http", "routing", "triggers"]
+__all__ = ["children", "containers", "data", "http", "loops", "resend", "routing", "step", "triggers", "waits"]

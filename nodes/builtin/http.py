@@ -8,8 +8,9 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator
 
+from edgewise.nodes.builtin.fields import OptionalTimeout, RetryBackoff, RetryDelay, RetryLimit, describe_own_config
 from edgewise.nodes.declaring import Params, builtin
-from edgewise.nodes.expressions import Compiler, Expression
+from edgewise.nodes.expressions import Compiler, Expression, is_blank
 from edgewise.nodes.web.answers import raise_for_status, to_output
 from edgewise.nodes.web.fields import json_template, json_text, url_template
 from edgewise.orchestrator.definitions.triggers import HttpMethod
@@ -45,8 +46,11 @@ def _compile(compiler: Compiler, params: Params, dollars: bool) -> dict[str, Exp
     for key in params.keys() & {"headers", "queryParams"}:
         from_text = isinstance(params[key], str) and json_template(compiler, params[key], (key,), dollars)
         special[key] = from_text or compiler.value(params[key], (key,), dollars)
-    if isinstance(body := params.get("body"), str) and (text := json_text(compiler, body, ("body",))):
-        special["body"] = text
+    if isinstance(body := params.get("body"), str):
+        if text := json_text(compiler, body, ("body",)):
+            special["body"] = text
+        elif dollars and not is_blank(body):
+            special["body"] = compiler.code_field(body, ("body",)).value
     return special
 
 
@@ -69,6 +73,27 @@ async def request(
     answer = await client.send(method, _with_query(url, query_params), pairs, content)
     raise_for_status(answer, client.label(answer.response.request))
     return to_output(answer)
+
+
+def _describe_with_own_config(behaviour: Behaviour, params: Params) -> None:
+    describe_request(behaviour, params)
+    describe_own_config(behaviour, params)
+
+
+@builtin("http_request", compile=partial(_compile, dollars=True), describe=_describe_with_own_config)
+async def exported_request(
+    url: Url,
+    method: HttpMethod = "GET",
+    headers: Pairs = None,
+    query_params: Pairs = None,
+    body: Any = None,
+    retry_limit: RetryLimit = None,
+    retry_delay: RetryDelay = None,
+    backoff: RetryBackoff = None,
+    timeout: OptionalTimeout = None,
+) -> dict[str, Any]:
+    """Like `http.request`, but a body that is not JSON is a JavaScript expression, and `${...}` works outside it."""
+    return await request(url, method, headers, query_params, body)
 
 
 def _flatten(values: dict[str, Any] | None) -> Iterator[tuple[str, str]]:

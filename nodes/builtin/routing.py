@@ -4,19 +4,20 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from edgewise.nodes.builtin.fields import CodeField, code_fields, report
+from edgewise.nodes.call import Call
 from edgewise.nodes.context import Context, Outputs
 from edgewise.nodes.declaring import Params, builtin
 from edgewise.orchestrator.definitions.ir import Closed
-from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.planning.behaviour import Behaviour
 
 DEFAULT = "default"
 
 
-@builtin("condition", handles=("true", "false"))
-def condition(ctx: Context, condition: Any) -> Outputs:
+@builtin("condition", handles=("true", "false"), compile=code_fields("condition"))
+def condition(ctx: Call, condition: CodeField) -> Outputs:
     """Outputs its input on `true` or on `false`."""
-    return Outputs({"true" if condition or condition in ([], {}) else "false": ctx.input})
+    return Outputs({"true" if condition.test(ctx) else "false": ctx.input})
 
 
 class Case(Closed):
@@ -30,8 +31,7 @@ def _describe_switch(behaviour: Behaviour, params: Params) -> None:
     except (LookupError, TypeError):
         handles = None
     if isinstance(params.get("cases"), str) or any("{{" in handle for handle in handles or ()):
-        message = "the cases must be a list whose handles are written out, since edges name them"
-        behaviour.problems = [*behaviour.problems, Problem("invalid_params", ("cases",), message)]
+        report(behaviour, "cases", "the cases must be a list whose handles are written out, since edges name them")
     behaviour.handles = None if handles is None else [*handles, DEFAULT]
 
 

@@ -25,13 +25,14 @@ class _FinalHttpError(NonRetryableError):
     type_name = "HttpError"
 
 
-def raise_for_status(answer: "Answer", request_label: str) -> None:
+def raise_for_status(answer: "Answer", request_label: str, may_pass: bool = False) -> None:
+    """`may_pass` has the failure retried whatever its status."""
     status = answer.response.status_code
     if status < 400:
         return
     excerpt = mask(answer.body[:65_536].decode(errors="replace")).strip()[:_EXCERPT]
     message = f"{request_label} answered {status} {answer.response.reason_phrase}{excerpt and ': '}{excerpt}"
-    if status not in (408, 429) and status < 500:
+    if status not in (408, 429) and status < 500 and not may_pass:
         raise _FinalHttpError(message)
     error = HttpError(message)
     error.seconds = min(_retry_after(answer.response.headers.get("retry-after", "")), _LONGEST_RETRY_AFTER)

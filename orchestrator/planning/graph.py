@@ -22,7 +22,8 @@ class Vertex:
 
     @property
     def config(self) -> ir.Config | None:
-        return self.node.config or self.behaviour.config
+        own = self.node.config
+        return own if own and own.model_dump(exclude_none=True) else self.behaviour.config
 
 
 @dataclass(eq=False, slots=True)

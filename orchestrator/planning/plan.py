@@ -117,8 +117,8 @@ class _Compiler:
         node, behaviour, config, index = vertex.node, vertex.behaviour, vertex.config, self._layout.index[vertex]
         retries, arms = config and config.retries, self._layout.arms.get(vertex)
         limit = milliseconds(config.timeout) if config and config.timeout else None
-        # A suspending node's limit covers its whole wait; each of its short activations gets the default.
-        timeout = limit if limit and not behaviour.suspends else behaviour.timeout_ms
+        # A suspending node's limit is a deadline for its whole wait. Its light activations need none of their own.
+        timeout = limit if limit and (behaviour.lane or not behaviour.suspends) else behaviour.timeout_ms
         reads: dict[tuple[int, int | str], int] = {}
         record: dict[str, Any] = {
             "id": dumps(node.id),

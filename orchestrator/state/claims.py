@@ -20,8 +20,8 @@ class Assignment(NamedTuple):
     node_id: bytes
     job: bytes
     attempt: bytes
-    inputs: Stored
-    """A list of the active inputs, or the address of the only one."""
+    inputs: bytes | list[Stored]
+    """The active inputs: as one JSON list, unless some are large."""
     memo: bytes | None
     """What the node left for itself when it suspended; None unless it is resuming."""
     signals: bytes | None
@@ -65,7 +65,7 @@ class Suspension:
     wake_at: int | None = None
     event: str | None = None
     cleanup: bool = False
-    """Resume the node with a `stop` signal when it is interrupted, where it would otherwise just end."""
+    """When the node is interrupted, stop its arms and go on resuming it, where it would otherwise just end."""
     keep: Mapping[str, bytes] = field(default_factory=dict)
     """Values too large to carry in the memo, for `Claim.recall`."""
 

@@ -1,12 +1,14 @@
 """Node types that leave a trace of what really ran, in $PROBE_DIR/<run id>."""
 
 import asyncio
+import json
 import os
 import re
 import signal
 import subprocess
 import sys
 import time
+import zlib
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,6 +60,15 @@ async def async_echo(ctx: Context, mark: str = "-", delay_ms: int = 0):
 @node("probe.add")
 def add(ctx: Context):
     return ctx.input + 1
+
+
+def digest_of(*values):
+    return zlib.crc32(json.dumps(values, sort_keys=True).encode())
+
+
+@node("probe.digest")
+def digest(ctx: Context):
+    return digest_of(ctx.node_id, ctx.input)
 
 
 @node("probe.key")

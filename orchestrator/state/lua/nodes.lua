@@ -150,15 +150,14 @@ function Nodes.conclude(node, verdict, task)
   finish(node, verdict)
 end
 
--- Ends a node from outside, with `fate`. A node that asked to clean up is resumed first, unless `force` is set.
+-- Ends a node from outside, with `fate`. One that asked to clean up goes on until it ends itself, unless `force`.
 function Nodes.interrupt(node, fate, force)
   if FINAL[node.state] then return end
   local wait = wait_of(node)
   if wait then
     if not wait.fate or fate.state == 'canceled' then wait.fate = fate end
     Waits.stop_children(node, force)
-    if node.state == 'closing' then return end
-    if wait.cleanup and not force then return Waits.signal(node, '{"kind":"stop"}') end
+    if node.state == 'closing' or (wait.cleanup and not force) then return end
   end
   Dispatch.withdraw(node)
   Nodes.conclude(node, fate)

@@ -3,6 +3,7 @@
 local LEASE_MS = 10000
 local HAND_BACK_MS = 250
 local LARGE_BYTES = 8192
+local FEW_INPUTS = 8
 
 -- A large value is given as { key, field, stamp }, for the worker to fetch if the node does read it. The stamp tells
 -- apart the values that the field has had, so that a worker can keep one that many nodes read.
@@ -12,18 +13,15 @@ local function value_or_address(scope, field, stamp)
   return { scope.key, field, stamp or get(scope, 'createdAt') }
 end
 
--- A JSON list of the active inputs, or the address of the only one.
 local function inputs_of(node)
-  local scope, fields, active = node.scope, node.spec.inputs, {}
-  if #fields == 1 then
-    local input = value_or_address(scope, fields[1], '')
-    return type(input) == 'table' and input or '[' .. input .. ']'
-  end
-  prefetch(scope, fields)
+  local scope, fields, active, has_address = node.scope, node.spec.inputs, {}, false
+  local is_wide = #fields > FEW_INPUTS -- Then asking for each size would cost more than it saves.
+  if is_wide then prefetch(scope, fields) end
   for _, field in ipairs(fields) do
-    active[#active + 1] = scope.fields[field] or nil
+    local input = is_wide and scope.fields[field] or not is_wide and value_or_address(scope, field, '')
+    active[#active + 1], has_address = input or nil, has_address or type(input) == 'table'
   end
-  return '[' .. table.concat(active, ',') .. ']'
+  return has_address and active or '[' .. table.concat(active, ',') .. ']'
 end
 
 -- `source` is a node's index or a field, `levels` scopes up. Level -1 is the run.

@@ -3,10 +3,11 @@
 -- A node's wait holds
 --   children  how many of its arms and child runs are open     entered  which arms it has opened
 --   child     the id of the run it awaits                      event    its entry among the run's listeners
---   taken     how many signals the current resume was given    cleanup  whether it is resumed when interrupted
+--   taken     how many signals the current resume was given    cleanup  whether it goes on when interrupted
 --   fate      the verdict that an interruption has imposed     verdict  what it ends with once its children have
 
 local SIGNALS_PER_RESUME = 256
+local MAX_DEPTH = 16 -- Of child runs.
 local DEADLINE = '!' -- Appended to a node's ref, it names the timer of the node's own timeout.
 
 local function inbox_key(node)
@@ -98,7 +99,9 @@ function Waits.suspend(node, order, payloads)
     if wait.fate and not opening.shielded then Scopes.stop(scope, 'canceled') end
   end
   local child = order.child
-  if child then
+  if child and tonumber(get(run, 'depth') or 0) >= MAX_DEPTH then
+    return wake(node, '{"kind":"too_deep","result":' .. MAX_DEPTH .. '}')
+  elseif child then
     local started = Runs.create(child.id, child.workflow, child.version, child.plan, payloads[child.input])
     put(started, 'depth', (get(run, 'depth') or 0) + 1)
     put(started, 'parentId', run.id)

@@ -1,0 +1,83 @@
+"""The node that starts another workflow."""
+
+from typing import Any, TypedDict
+
+from edgewise.nodes.builtin.fields import Blankable, CodeField, OptionalTimeout, code_fields, report
+from edgewise.nodes.builtin.signals import Signal, memo_of
+from edgewise.nodes.call import Call
+from edgewise.nodes.context import encode_output
+from edgewise.nodes.declaring import Params, builtin
+from edgewise.nodes.errors import NonRetryableError
+from edgewise.nodes.expressions import is_blank
+from edgewise.orchestrator.definitions.durations import milliseconds
+from edgewise.orchestrator.errors import NotFound
+from edgewise.orchestrator.planning.behaviour import Behaviour
+from edgewise.orchestrator.state.claims import Child, Failure, Suspension
+from edgewise.orchestrator.state.live import Version, new_run_id
+
+
+class NestedTooDeep(NonRetryableError):
+    pass
+
+
+class ChildCanceled(NonRetryableError):
+    pass
+
+
+class _Started(TypedDict):
+    id: str
+    workflow: str
+    awaited: bool
+    timeout_ms: int | None
+
+
+def _describe(behaviour: Behaviour, params: Params) -> None:
+    behaviour.lane = behaviour.lane or "async"  # Not light, since looking up the workflow may have to ask SQL.
+    if is_blank(params.get("workflowId")) and is_blank(params.get("workflowName")):
+        report(behaviour, "workflowId", "it needs params.workflowId, the name of a saved workflow")
+
+
+def _resume(ctx: Call, child: _Started, signals: list[Signal]) -> Any:
+    signal, which = signals[0], f"run {child['id']} of {child['workflow']!r}"
+    if signal["kind"] == "too_deep":
+        raise NestedTooDeep(f"starting {child['workflow']!r} would nest workflows more than {signal['result']} deep")
+    if not child["awaited"]:
+        return {"id": child["id"], "instanceId": child["id"]}
+    if signal["kind"] == "timer":
+        raise TimeoutError(f"The {which} did not end within {child['timeout_ms']} ms")
+    if signal["outcome"] == "canceled":
+        raise ChildCanceled(f"The {which} was canceled")
+    if signal["outcome"] == "failed":
+        error = signal["error"]
+        where = f"In node {error['nodeId']!r} of the {which}"
+        return Failure({**error, "nodeId": ctx.node_id}, where, retryable=error["type"] != "NonRetryableError")
+    return signal["result"]
+
+
+def _look_up(ctx: Call, names: list[str]) -> tuple[str, Version]:
+    try:
+        return names[0], ctx.runtime.engine.current_version(names[0])
+    except NotFound:
+        if not names[1:]:
+            raise
+    return _look_up(ctx, names[1:])
+
+
+@builtin("sub_workflow", compile=code_fields("input"), describe=_describe, resume=_resume)
+def sub_workflow(
+    ctx: Call,
+    workflow_id: Blankable[str] = None,
+    workflow_name: Blankable[str] = None,
+    input: Blankable[CodeField] = None,
+    wait_for_completion: bool = True,
+    timeout: OptionalTimeout = None,
+) -> Suspension:
+    """Runs the latest version of a saved workflow on `input`, or else on its own input.
+
+    Outputs the child's output, or `{id, instanceId}` if it does not wait.
+    """
+    name, version = _look_up(ctx, [each for each in (workflow_id, workflow_name) if each] or [""])
+    awaited, limit = wait_for_completion and not ctx.job.in_script, None if timeout is None else milliseconds(timeout)
+    child = Child(new_run_id(), name, *version, encode_output(input.value(ctx) if input else ctx.input), awaited)
+    memo = memo_of(_Started(id=child.id, workflow=name, awaited=awaited, timeout_ms=limit))
+    return Suspension(memo, child=child, wake_in=limit if awaited else 0)

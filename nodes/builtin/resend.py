@@ -1,0 +1,82 @@
+"""Sending email through Resend: https://resend.com/docs/api-reference/emails/send-email"""
+
+import html as markup
+import os
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from edgewise.nodes.builtin.fields import Blankable
+from edgewise.nodes.builtin.http import describe_request
+from edgewise.nodes.context import Context
+from edgewise.nodes.declaring import Params, builtin
+from edgewise.nodes.errors import InvalidParams
+from edgewise.nodes.expressions import Compiler, Expression, Part, joined
+from edgewise.nodes.secrets import PREFIX, secrets
+from edgewise.nodes.web.answers import raise_for_status, to_output
+from edgewise.orchestrator.jsontext import as_text, dumps
+
+URL_SETTING = "EDGEWISE_RESEND_URL"
+
+
+def _addresses(to: Any) -> list[Any]:
+    """A record with an `email`, such as a user that was just fetched, stands for that address."""
+    each = [one.get("email", one) if isinstance(one, dict) else one for one in (to if isinstance(to, list) else [to])]
+    if not all(isinstance(one, str) and ("@" in one or "{{" in one) for one in each):
+        raise ValueError("should be an email address, or a list of them")
+    return [one.strip() for one in each]
+
+
+Recipients = Annotated[
+    list[str], Field(min_length=1, max_length=50), BeforeValidator(_addresses, json_schema_input_type=str | list[str])
+]
+
+
+def _compile(compiler: Compiler, params: Params) -> dict[str, Expression]:
+    """A value inside markup stays text. One that is all of `html` is the markup."""
+
+    def escaped(part: Part) -> Part:
+        return part if isinstance(part, str) else lambda call: markup.escape(as_text(part(call)))
+
+    if not isinstance(params.get("html"), str):
+        return {}
+    parts = compiler.parts(params["html"], ("html",))
+    return {"html": joined(parts if len(parts) == 1 else list(map(escaped, parts)))}
+
+
+def _or_secret(value: str | None, key: str, name: str) -> str:
+    if value := value or secrets().get(name):
+        return value
+    raise InvalidParams(f"it needs params.{key}, or {PREFIX}{name} set on the worker")
+
+
+@builtin("resend_send_email", compile=_compile, describe=describe_request)
+async def send_email(
+    ctx: Context,
+    to: Recipients,
+    subject: str,
+    from_: Blankable[str] = None,
+    html: Blankable[str] = None,
+    text: Blankable[str] = None,
+    api_key: Blankable[str] = None,
+) -> Any:
+    """Sends an email through Resend, once however often it is retried. Outputs `{id}`.
+
+    `from` and `apiKey` default to the secrets `RESEND_FROM` and `RESEND_API_KEY`. Resend needs a body, so without
+    `html` or `text` the subject is the text. Values placed inside `html` are escaped.
+    """
+    from edgewise.nodes.web import client
+
+    email = {"from": _or_secret(from_, "from", "RESEND_FROM"), "to": to, "subject": subject, "html": html}
+    email["text"] = text if text or html else subject
+    headers = [
+        ("authorization", f"Bearer {_or_secret(api_key, 'apiKey', 'RESEND_API_KEY')}"),
+        ("content-type", "application/json"),
+        ("idempotency-key", ctx.idempotency_key),
+    ]
+    url = f"{os.environ.get(URL_SETTING, 'https://api.resend.com').rstrip('/')}/emails"
+    body = dumps({key: value for key, value in email.items() if value is not None}).encode()
+    answer = await client.send("POST", url, headers, body)
+    # That conflict means that an earlier attempt is still being sent.
+    raise_for_status(answer, f"POST {url}", may_pass=b"concurrent_idempotent_requests" in answer.body)
+    return to_output(answer)["body"]

@@ -1,0 +1,47 @@
+"""Nodes that wait for a time or an event. The wait is an entry in Redis, and holds no worker."""
+
+import math
+from datetime import UTC, datetime
+from typing import Any
+
+from edgewise.nodes.builtin.fields import OptionalTimeout
+from edgewise.nodes.builtin.signals import Signal, memo_of
+from edgewise.nodes.call import Call
+from edgewise.nodes.declaring import Params, builtin
+from edgewise.orchestrator.definitions.durations import Duration, milliseconds
+from edgewise.orchestrator.definitions.triggers import EventType
+from edgewise.orchestrator.planning.behaviour import Behaviour
+from edgewise.orchestrator.state.claims import Suspension
+
+
+def _describe(behaviour: Behaviour, _: Params) -> None:
+    behaviour.allowed_in_scripts = False
+
+
+def _wake(ctx: Call, *_: Any) -> Any:
+    return ctx.input
+
+
+@builtin("sleep", describe=_describe, resume=_wake)
+def sleep(duration: Duration) -> Suspension:
+    """Waits for `duration`. Outputs its input."""
+    return Suspension(wake_in=milliseconds(duration))
+
+
+@builtin("sleep_until", describe=_describe, resume=_wake)
+def sleep_until(timestamp: datetime) -> Suspension:
+    """Waits until `timestamp`: ISO 8601 (UTC unless it has an offset) or a Unix time. Outputs its input."""
+    return Suspension(wake_at=math.ceil(timestamp.replace(tzinfo=timestamp.tzinfo or UTC).timestamp() * 1000))
+
+
+def _receive(_: Call, expiry_message: str, signals: list[Signal]) -> dict[str, Any]:
+    if signals[0]["kind"] == "timer":
+        raise TimeoutError(expiry_message)
+    return {"payload": signals[0]["result"]}
+
+
+@builtin("wait_for_event", describe=_describe, resume=_receive)
+def wait_for_event(event_type: EventType, timeout: OptionalTimeout = None) -> Suspension:
+    """Waits for an event sent to the run, or takes the oldest one that was sent earlier. Outputs `{payload}`."""
+    limit = None if timeout is None else milliseconds(timeout)
+    return Suspension(memo_of(f"No {event_type!r} event came within {limit} ms"), wake_in=limit, event=event_type)

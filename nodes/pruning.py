@@ -1,0 +1,36 @@
+"""Handing code only the keys that it reads.
+
+Otherwise code that reads `trigger.url` for each of 100,000 items would be handed all the items each time.
+"""
+
+import re
+from typing import Any
+
+KeyTree = dict[str, "KeyTree"] | None
+"""The keys of a value that are read, and of those in turn; None for the whole value."""
+
+_KEY = re.compile(r"""\??\.([\w$]+)|\[["']([\w$ -]+)["']\]""")
+_HIDES_USES = re.compile(r"\b(eval|Function|arguments|globalThis|locals)\b|\\u")
+# A method needs the whole of its object, and in a {{path}} a `-` goes on with the key.
+_CALL_OR_DASH = re.compile(r"(\s|!|\?\.|<[^;]{0,200}?>)*[(`]|\s*/[*/]|-")
+
+
+def keys_used(name: str, source: str) -> KeyTree:
+    """Wherever the name stands, even in a comment, all that is at the end of its chain of keys counts as read."""
+    chains = []
+    for use in re.finditer(rf"(?<![\w$]){re.escape(name)}(?![\w$])(?:{_KEY.pattern})*+", source):
+        keys = [dotted or quoted for dotted, quoted in _KEY.findall(use[0], len(name))]
+        chains.append(keys[:-1] if _CALL_OR_DASH.match(source, use.end()) else keys)
+    return None if _HIDES_USES.search(source) else _tree(chains)
+
+
+def _tree(chains: list[list[str]]) -> KeyTree:
+    if not chains or not all(chains):
+        return None
+    return {key: _tree([rest for first, *rest in chains if first == key]) for key in {chain[0] for chain in chains}}
+
+
+def pruned(value: Any, keys: KeyTree) -> Any:
+    if keys is None or not isinstance(value, dict):
+        return value
+    return {key: pruned(value[key], inner) for key, inner in keys.items() if key in value}

@@ -1,0 +1,82 @@
+"""Code fields as nodes use them. A literal or a lone path needs no sandbox, which is faster and frees its lane."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any
+
+from edgewise.nodes.call import NO_OUTPUT, Call
+from edgewise.nodes.pruning import keys_used, pruned
+from edgewise.nodes.sandbox import Code, FetchRequest, FetchResponse
+
+EXPRESSION_SECONDS = 10.0
+Locals = Mapping[str, Any]
+"""Names that the node itself gives to its code."""
+NO_LOCALS: Locals = {}
+_SUPPLIED = frozenset({"input", "inputs", "$input", "$inputs", "event", "env", "ctx"})
+
+
+class Script(ABC):
+    @abstractmethod
+    def value(self, call: Call, locals: Locals = NO_LOCALS) -> Any: ...
+
+    def test(self, call: Call, locals: Locals = NO_LOCALS) -> bool:
+        """By JavaScript's rules, under which `[]` and `{}` are true."""
+        value = self.value(call, locals)
+        return bool(value) or isinstance(value, list | dict)
+
+
+class Plain(Script):
+    def __init__(self, expression: Callable[[Call], Any]) -> None:
+        self._expression = expression
+
+    def value(self, call: Call, locals: Locals = NO_LOCALS) -> Any:
+        return self._expression(call)
+
+
+class Sandboxed(Script):
+    def __init__(self, code: Code, source: str, is_expression: bool) -> None:
+        self._code, self._is_expression = code, is_expression
+        roots = {path.root for path in code.paths if not path.by_name}
+        self._keys_used = {name: keys_used(name, source) for name in code.names | roots}
+
+    def value(self, call: Call, locals: Locals = NO_LOCALS) -> Any:
+        return self._code.run(self._variables(call, locals), _Host(call), self._seconds(call))
+
+    def test(self, call: Call, locals: Locals = NO_LOCALS) -> bool:
+        return self._code.test(self._variables(call, locals), _Host(call), self._seconds(call))
+
+    def _seconds(self, call: Call) -> float:
+        seconds = call.job.timeout_ms / 1000
+        return min(seconds, EXPRESSION_SECONDS) if self._is_expression else seconds
+
+    def _variables(self, call: Call, locals: Locals) -> dict[str, Any]:
+        variables = {}
+        for name, keys in self._keys_used.items():
+            if name in locals:
+                variables[name] = locals[name]
+            elif name == "$node":
+                variables[name] = {each: _or_null(call.root(each, by_name=True)) for each in call.job.node_names}
+            elif name in call.job.names or name in _SUPPLIED:
+                variables[name] = pruned(_or_null(call.root(name)), keys)
+        return variables
+
+
+def _or_null(value: Any) -> Any:
+    return None if value is NO_OUTPUT else value
+
+
+class _Host:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    def log(self, message: str, level: str) -> None:
+        self._call.log(message, "warning" if level == "warn" else level)
+
+    def wait(self, awaitable: Coroutine[Any, Any, Any]) -> Any:
+        return self._call.runtime.wait(awaitable)
+
+    async def fetch(self, request: FetchRequest) -> FetchResponse:
+        from edgewise.nodes.web import client
+
+        response, body = await client.send(request.method, request.url, request.headers, request.body)
+        return FetchResponse(response.status_code, response.headers.multi_items(), body, str(response.url))

@@ -1,0 +1,75 @@
+"""Nested containers with failures, breaks and cancels, in random orders, against a model."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from edgewise.orchestrator.views import ENDED
+from tests.support.programs import LEAVES, check_ending, graph_of, random_program, walk
+
+FINAL_EVENTS = ("node.finished", "node.failed", "node.skipped", "node.canceled")
+
+
+def check(program, run, was_canceled=False, was_forced=False):
+    snapshot, events = run.wait(30), list(run.events())
+    if not (was_canceled and snapshot.status == "canceled"):
+        if not was_canceled:
+            check_ending(program, "in", snapshot)
+        assert snapshot.status != "canceled"
+    assert {node.status for node in snapshot.nodes.values()} <= {"succeeded", "failed", "skipped", "canceled"}
+    assert [event.seq for event in events] == list(range(1, len(events) + 1))
+    assert set(Counter((e.node_id, str(e.iteration)) for e in events if e.type in FINAL_EVENTS).values()) == {1}
+
+    def iterations(kind, node_id):
+        return sorted(str(event.iteration) for event in events if (event.type, event.node_id) == (kind, node_id))
+
+    for block in walk(program):
+        if "finally" in block["arms"] and not was_forced:
+            assert iterations("node.finished", block["arms"]["finally"][0]["id"]) == iterations(
+                "node.waiting", block["id"]
+            )
+
+
+def run_at_random(stepper, seed):
+    chance = random.Random(seed)
+    program = random_program(chance)
+    run = stepper.enqueue(graph_of(program, settings={"maxConcurrency": chance.choice([None, None, 1, 2])}), "in")
+    cancel_rate, cancels = chance.choice([0, 0, 0.1]), []
+
+    def meddle(_):
+        if chance.random() < cancel_rate:
+            cancels.append(chance.random() < 0.15)
+            run.cancel(force=cancels[-1])
+        if chance.random() < 0.1:
+            run.send_event("go", "go")
+        run.snapshot()
+
+    while run.snapshot().status not in ENDED:
+        stepper.run_all(chance, meddle)
+        run.send_event("go", "go")
+        stepper.tick()
+    check(program, run, bool(cancels), any(cancels))
+
+
+@pytest.mark.parametrize("first_seed", range(0, 800, 200))
+def test_any_order_of_steps_gives_an_ending_that_the_model_allows(real_stepper, first_seed):
+    for seed in range(first_seed, first_seed + 200):
+        run_at_random(real_stepper, seed)
+    assert real_stepper.leftovers() == []
+
+
+def test_fakeredis_agrees(fake_stepper):
+    for seed in range(10):
+        run_at_random(fake_stepper, seed)
+    assert fake_stepper.leftovers() == []
+
+
+def test_real_workers_agree(either_client):
+    leaves = [kind for kind in LEAVES if kind != "wait"]
+    programs = [random_program(random.Random(seed), leaves=leaves) for seed in range(1000, 1100)]
+    runs = [either_client.enqueue(graph_of(program), "in") for program in programs]
+    for run in runs[::4]:
+        run.cancel()
+    for position, (program, run) in enumerate(zip(programs, runs, strict=True)):
+        check(program, run, was_canceled=position % 4 == 0)
