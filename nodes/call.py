@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -11,6 +12,7 @@ from edgewise.nodes.paths import Path
 from edgewise.nodes.secrets import missing_secret, secrets
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.jsontext import decode, dumps
+from edgewise.orchestrator.planning.behaviour import MAIN
 from edgewise.orchestrator.state.claims import Assignment, Claim
 
 T = TypeVar("T")
@@ -39,27 +41,19 @@ class ArmFacts(NamedTuple):
     has_nodes: bool
 
 
-class JobFacts(Protocol):
-    @property
-    def names(self) -> Bound: ...
+@dataclass(frozen=True)
+class JobFacts:
+    """What the plan says about a node, apart from its type and params."""
 
-    @property
-    def node_names(self) -> Bound: ...
-
-    @property
-    def is_builtin(self) -> bool: ...
-
-    @property
-    def timeout_ms(self) -> int: ...
-
-    @property
-    def arms(self) -> Sequence[ArmFacts]: ...
-
-    @property
-    def in_script(self) -> bool: ...
-
-    @property
-    def params(self) -> Mapping[str, Callable[["Call"], Any]]: ...
+    timeout_ms: int
+    names: Bound = field(default_factory=dict)
+    node_names: Bound = field(default_factory=dict)
+    handles: Mapping[str, int] = field(default_factory=lambda: {MAIN: 0})
+    input_fields: Sequence[str] = ()
+    arms: Sequence[ArmFacts] = ()
+    in_script: bool = False
+    is_builtin: bool = False
+    params: dict[str, Callable[["Call"], Any]] = field(default_factory=dict)
 
 
 class _LargeValues:
@@ -72,7 +66,7 @@ class _LargeValues:
     def get(self, address: tuple[bytes, ...], claim: Claim) -> Any:
         with self._lock:
             if address not in self._values:
-                self._values[address] = decode(claim.fetch(address))
+                self._values[address] = decode(claim.load(list(address)))
                 if len(self._values) > _LARGE_VALUES_KEPT:
                     self._values.popitem(last=False)
             self._values.move_to_end(address)
@@ -83,8 +77,12 @@ _large_values = _LargeValues()
 
 
 class Call(Context):
+    timed_out = False
+    """Set by the lane when it interrupts the node for its time limit."""
+
     def __init__(self, assignment: Assignment, claim: Claim, job: JobFacts, runtime: Runtime) -> None:
-        self._assignment, self._claim, self.job, self.runtime = assignment, claim, job, runtime
+        super().__init__(assignment, claim, job.input_fields)
+        self.job, self.runtime = job, runtime
         self._read: dict[int, Any] = {}
 
     @property

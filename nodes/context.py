@@ -2,13 +2,13 @@
 
 import hashlib
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 from edgewise.nodes.errors import InvalidOutput
 from edgewise.nodes.secrets import mask
 from edgewise.orchestrator.jsontext import NotJson, decode, encode
-from edgewise.orchestrator.state.claims import Assignment, Claim, Stored
+from edgewise.orchestrator.state.claims import Assignment, Claim
 
 MAX_TEXT = 16_384
 """Characters of a log line, an error message or a traceback."""
@@ -47,19 +47,23 @@ class Context:
     _checked_at = 0.0
     _is_over = False
 
-    def __init__(self, assignment: Assignment, claim: Claim) -> None:
-        self._assignment, self._claim = assignment, claim
+    def __init__(self, assignment: Assignment, claim: Claim, input_fields: Sequence[str]) -> None:
+        self._assignment, self._claim, self._input_fields = assignment, claim, input_fields
 
     @property
     def inputs(self) -> list[Any]:
         """The values of the active incoming edges, in the order that the edges are defined."""
         if self._inputs is None:
-            stored = self._assignment.inputs
-            self._inputs = decode(stored) if isinstance(stored, bytes) else list(map(self._load, stored))
+            self._inputs = self._load_inputs()
         return self._inputs
 
-    def _load(self, stored: Stored) -> Any:
-        return decode(stored if isinstance(stored, bytes) else self._claim.fetch(stored))
+    def _load_inputs(self) -> list[Any]:
+        stored = self._assignment.inputs
+        if isinstance(stored, bytes):
+            return cast(list[Any], decode(stored))
+        if self._input_fields:
+            return list(map(decode, self._claim.fetch(cast(bytes, stored[0]), self._input_fields)))
+        return [decode(self._claim.load(each)) for each in stored]
 
     @property
     def input(self) -> Any:

@@ -5,12 +5,6 @@ class NonRetryableError(Exception):
     """Raise this in a node to fail it at once, whatever retries it has left."""
 
 
-class RetryLater(Exception):
-    """A failure whose next attempt, if there is one, must wait at least `seconds`."""
-
-    seconds: float = 0
-
-
 class InvalidParams(NonRetryableError):
     """A node's params were wrong once their expressions were filled in."""
 

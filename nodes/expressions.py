@@ -64,7 +64,7 @@ class Compiler:
         """Any JSON, whose strings are templates. With `dollars`, `${ }` is a hole too."""
         if isinstance(value, str):
             return joined(self.parts(value, place, dollars))
-        if not isinstance(value, dict | list) or not (dollars or has_expression(value)):
+        if not isinstance(value, dict | list) or not (dollars or "{{" in dumps(value)):
             return constant(value)
         if isinstance(value, list):
             items = [self.value(item, (*place, index), dollars) for index, item in enumerate(value)]

@@ -8,12 +8,13 @@ from inspect import iscoroutine
 from pathlib import Path
 from typing import Any
 
-from edgewise.nodes.call import ArmFacts, Bound, Call, Runtime
+from edgewise.nodes.call import ArmFacts, Call, JobFacts, Runtime
 from edgewise.nodes.catalog import declared_types
 from edgewise.nodes.context import Outputs, encode_output, presentable
-from edgewise.nodes.errors import InvalidOutput, NonRetryableError, RetryLater
+from edgewise.nodes.errors import InvalidOutput, NonRetryableError
 from edgewise.nodes.expressions import Compiler
 from edgewise.nodes.sandbox import CodeError
+from edgewise.nodes.web.answers import HttpError
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.errors import suggest
 from edgewise.orchestrator.planning.behaviour import MAIN
@@ -27,21 +28,16 @@ class Job:
     """A node's type and compiled params, which serve all of its runs."""
 
     def __init__(self, record: dict[str, Any]) -> None:
-        self.type = declared_types()[record["type"]]
-        self.is_builtin = self.type.is_builtin
-        self.timeout_ms: int = record["timeout"]
-        self.names: Bound = record.get("names", {})
-        self.node_names: Bound = record.get("node_names", {})
-        self._handles: dict[str, int] = record.get("handles", {MAIN: 0})
-        self.arms = [ArmFacts(number, *arm) for number, arm in enumerate(record.get("arms", ()), 1)]
-        self.in_script: bool = record.get("in_script", False)
-        compiler = Compiler(self.names)
-        self.params = self.type.compile(record["params"], compiler)
+        self.type, params = declared_types()[record.pop("type")], record.pop("params")
+        arms = [ArmFacts(number, *arm) for number, arm in enumerate(record.pop("arms", ()), 1)]
+        self._facts = JobFacts(**record, arms=arms, is_builtin=self.type.is_builtin)
+        compiler = Compiler(self._facts.names)
+        self._facts.params.update(self.type.compile(params, compiler))
         self._is_light = self.type.lane is None and not compiler.code
         self._has_main = MAIN in self.type.handles
 
     def run(self, assignment: Assignment, claim: Claim, runtime: Runtime) -> Outcome:
-        call, started = Call(assignment, claim, self, runtime), time.monotonic()
+        call, started = Call(assignment, claim, self._facts, runtime), time.monotonic()
         error: BaseException | None = None
         try:
             result = self._invoke(call) if self._is_light else runtime.interruptibly(call, self._invoke)
@@ -49,20 +45,22 @@ class Job:
             error = raised
         call.end()
         # Whatever it returned or raised after its time, and whether or not it noticed the interruption.
-        if not self._is_light and (time.monotonic() - started) * 1000 >= self.timeout_ms:
-            return _failure(call, error, "TimeoutError", f"Timed out after {self.timeout_ms} ms")
+        limit = self._facts.timeout_ms
+        if call.timed_out or (not self._is_light and (time.monotonic() - started) * 1000 >= limit):
+            return _failure(call, error, "TimeoutError", f"Timed out after {limit} ms")
         if error is None:
             try:
                 return result if isinstance(result, Outcome) else self._success(result)
             except Exception as raised:
                 error = raised
-        return _failure(call, error, getattr(error, "type_name", type(error).__name__), _text_of(error))
+        kind = error.type_name if isinstance(error, CodeError) else type(error).__name__
+        return _failure(call, error, presentable(kind), _text_of(error))
 
     def _invoke(self, call: Call) -> Any:
         declared, (memo, signals) = self.type, call.resumption
         if declared.resume and memo and signals:
             return declared.resume(call, jsontext.decode(memo), jsontext.decode(signals))
-        arguments = declared.signature.arguments({key: value(call) for key, value in self.params.items()})
+        arguments = declared.signature.arguments({key: value(call) for key, value in self._facts.params.items()})
         function = declared.function
         result = function(call, **arguments) if declared.signature.takes_context else function(**arguments)
         return call.runtime.wait(result) if iscoroutine(result) else result
@@ -74,10 +72,10 @@ class Job:
                 raise InvalidOutput(f"{self.type.name!r} has the handles {handles}, so it must return Outputs")
             return Success({0: encode_output(result)})
         for handle in result:
-            if handle not in self._handles:
-                hint = suggest(str(handle), self._handles)
+            if handle not in self._facts.handles:
+                hint = suggest(str(handle), self._facts.handles)
                 raise InvalidOutput(f"{self.type.name!r} has no handle {handle!r}{hint}")
-        return Success({self._handles[handle]: encode_output(value) for handle, value in result.items()})
+        return Success({self._facts.handles[handle]: encode_output(value) for handle, value in result.items()})
 
 
 @lru_cache(maxsize=4096)
@@ -93,11 +91,12 @@ def _text_of(error: BaseException) -> str:
 
 
 def _failure(call: Call, error: BaseException | None, kind: str, message: str) -> Failure:
+    wait = error.retry_after if isinstance(error, HttpError) else None if isinstance(error, NonRetryableError) else 0
     return Failure(
         {"message": presentable(message), "type": kind, "nodeId": call.node_id},
         presentable(_traceback_of(error)) if error else "",
-        retryable=kind == "TimeoutError" or not isinstance(error, NonRetryableError),
-        least_delay_ms=math.ceil(error.seconds * 1000) if isinstance(error, RetryLater) else 0,
+        retryable=wait is not None or kind == "TimeoutError",
+        least_delay_ms=math.ceil((wait or 0) * 1000),
     )
 
 

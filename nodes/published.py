@@ -1,16 +1,18 @@
 """Users' node types as workers publish them, so that producers can validate without importing their code."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import to_json
 
 from edgewise.nodes.declaring import Declared, Params, describe_plain
 from edgewise.nodes.expressions import Compiler, has_expression
 from edgewise.orchestrator.definitions.problems import Problem, show, unknown_key
 from edgewise.orchestrator.errors import format_place
-from edgewise.orchestrator.jsontext import decode, dumps
+from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.behaviour import Behaviour
 from edgewise.orchestrator.state.connection import PREFIX, Connection
 
@@ -21,16 +23,28 @@ _KEY = f"{PREFIX}types"
 _SCALARS = {"integer": int, "number": float, "boolean": bool}
 
 
-def publish(connection: Connection, types: Iterable[Declared]) -> None:
-    fields = []
-    for each in types:
-        schema = each.signature.model.model_json_schema()
-        fields += [
-            each.name,
-            dumps({"version": each.version, "lane": each.lane, "handles": each.handles, "params": schema}),
-        ]
-    if fields:
-        connection.command("HSET", _KEY, *fields)
+class _SchemaOfWhatIsCertain(GenerateJsonSchema):
+    """A validator that runs first may accept anything, whatever type it leads to."""
+
+    def function_before_schema(self, schema: Any) -> JsonSchemaValue:
+        return super().function_before_schema(schema) if "json_schema_input_schema" in schema else {}
+
+    def function_wrap_schema(self, schema: Any) -> JsonSchemaValue:
+        return super().function_wrap_schema(schema) if "json_schema_input_schema" in schema else {}
+
+
+def records_of(types: Iterable[Declared]) -> dict[str, bytes]:
+    def record(each: Declared) -> dict[str, Any]:
+        schema = each.signature.model.model_json_schema(schema_generator=_SchemaOfWhatIsCertain)
+        return {"version": each.version, "lane": each.lane, "handles": each.handles, "params": schema}
+
+    return {each.name: to_json(record(each), inf_nan_mode="null") for each in types}
+
+
+def publish(connection: Connection, records: Mapping[str, bytes], replace: bool = True) -> None:
+    """A worker replaces them as it starts, and later only puts back what Redis has lost."""
+    if records:
+        connection.send(*(("HSET" if replace else "HSETNX", _KEY, *pair) for pair in records.items()))
 
 
 def fetch_published(connection: Connection) -> dict[str, "Published"]:
@@ -56,7 +70,10 @@ class Published:
         import jsonschema  # Slow to import, and only params need it.
         import referencing
 
-        return jsonschema.Draft202012Validator(self.schema, registry=referencing.Registry())
+        # Pydantic's regular expressions are not Python's, so those are left to the worker.
+        unchecked = dict.fromkeys(("pattern", "patternProperties", "uniqueItems"), lambda *_: ())
+        validator = jsonschema.validators.extend(jsonschema.Draft202012Validator, unchecked)  # type: ignore[no-untyped-call]
+        return cast(jsonschema.Draft202012Validator, validator(self.schema, registry=referencing.Registry()))
 
     def _problems(self, params: Params) -> Iterator[Problem]:
         for error in self._validator.iter_errors(params):
@@ -79,7 +96,7 @@ class Published:
 
 def _may_pass_on_the_worker(error: "jsonschema.ValidationError") -> bool:
     """The worker checks with pydantic, after resolving expressions. That takes "5" for 5, which a schema does not."""
-    if has_expression(error.instance) or error.validator == "uniqueItems":
+    if has_expression(error.instance):
         return True
     if error.context:
         return any(map(_may_pass_on_the_worker, error.context))

@@ -35,7 +35,10 @@ def _pattern() -> re.Pattern[str] | None:
     whole = [re.escape(form) if len(form) >= _DISTINCTIVE else _word(form) for form in longest_first]
     # Messages often shorten a long value to its start and "...".
     shortened = [rf"{re.escape(form[:_DISTINCTIVE])}.{{0,200}}?\.\.\." for form in forms if len(form) > _DISTINCTIVE]
-    return re.compile("|".join(whole + shortened)) if forms else None
+    # Some keep its end too, so a tail after "..." goes as well.
+    tails = [re.escape(form[-size:]) for form in longest_first for size in range(min(len(form) - 1, 40), 3, -1)]
+    cut = rf"(?:{'|'.join(shortened)}|\.\.\.(?=[^\s.]))(?:{'|'.join(tails)})|{'|'.join(shortened)}"
+    return re.compile("|".join([*whole, cut] if shortened else whole)) if forms else None
 
 
 def _word(form: str) -> str:
@@ -45,6 +48,11 @@ def _word(form: str) -> str:
 def _spellings(value: str) -> set[str]:
     """The ways in which a secret is commonly written into URLs, JSON, headers and exceptions."""
     raw = os.fsencode(value)
+    # Messages show a URL without its login and query, and its path or password may be the secret part.
+    url = re.fullmatch(r"\w+://(?:[^/@:]*:?([^/@]*)@)?[^/?#]*([^?#]*)\??([^#]*).*", value.strip())
+    parts = {
+        each for part in (url.groups("") if url else ()) for each in (part, quote(part)) if len(each) > _DISTINCTIVE
+    }
     escaped = {json.dumps(value, ensure_ascii=False)[1:-1], json.dumps(value)[1:-1], repr(value)[1:-1], repr(raw)[2:-1]}
     return {
         value,
@@ -54,4 +62,5 @@ def _spellings(value: str) -> set[str]:
         quote_plus(raw),
         base64.b64encode(raw).decode(),
         *escaped,
+        *parts,
     }

@@ -83,7 +83,7 @@ class Engine:
             name, version = metadata.name or UNNAMED, Version(metadata.version, plan.digest)
         # Nameless definitions have nothing to do with each other, so each has its own keys.
         owner = plan.digest if plan and not plan.workflow.metadata.name else name
-        key = "" if idempotency_key is None else jsontext.dumps([owner, idempotency_key])
+        key = "" if idempotency_key is None else jsontext.dumps([owner, str(idempotency_key)])
         while not (run_id := self.live.enqueue(name, version, data, key)):
             if plan:
                 self.live.store_plan(plan)
@@ -195,7 +195,7 @@ def encode_argument(value: Any, what: str) -> bytes:
 
 def _checked(run_id: str) -> str:
     """Ids become parts of Redis keys, where a wrong one could name something else."""
-    if not _RUN_ID.fullmatch(run_id):
+    if not isinstance(run_id, str) or not _RUN_ID.fullmatch(run_id):
         raise _no_run(run_id)
     return run_id
 

@@ -1,6 +1,7 @@
 """JSON as Edgewise stores it: compact UTF-8 that reads back as the value that was written."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
@@ -19,6 +20,8 @@ class NotJson(ValueError):
 def _plain(value: object) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json", by_alias=True)
+    if isinstance(value, Mapping):
+        return dict(value)
     raise TypeError(f"it holds a value of type {type(value).__name__}")
 
 

@@ -1,7 +1,7 @@
 """A Celery pool that runs hundreds of `async def` nodes on one event loop.
 
-Each task has a thread, which makes its calls to Redis, waits for its node and enforces its limits. A node that will
-not stop cannot be killed alone, so then the lane hands its other nodes back and restarts.
+Each task has a thread, which makes its calls to Redis, waits for its node and enforces its limits. A node that blocks
+the loop cannot be killed alone, so then the lane hands its other nodes back and restarts.
 """
 
 import asyncio
@@ -11,11 +11,12 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterator
+import types
+from collections.abc import Callable, Coroutine, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn, TypeVar, cast
 
 from celery.concurrency.base import BasePool
 
@@ -29,7 +30,7 @@ T = TypeVar("T")
 log = logging.getLogger("edgewise.worker")
 
 TASKS_AT_ONCE = 1000
-ASYNC_GRACE_SECONDS = 1.0  # Longer than in a process, because other nodes pay for a restart.
+ASYNC_GRACE_SECONDS = 2 * GRACE_SECONDS  # One for the node to clean up, and one for the loop to drop it.
 _BLOCKED_SECONDS = 5.0
 _FROZEN_SECONDS = 10.0
 _WATCH_SECONDS = 0.25
@@ -46,6 +47,7 @@ class Job:
         self.call: Call | None = None
         self.task: asyncio.Task[None] | None = None
         self.is_waiting = False
+        self._is_dropped = False
         self.news: SimpleQueue[str] = SimpleQueue()
 
     def interruptibly(self, call: Call, work: Callable[[Call], T]) -> T:
@@ -58,7 +60,7 @@ class Job:
 
         async def contained() -> None:
             try:
-                results.append(await coroutine)
+                results.append(await self._droppable(coroutine))
             except BaseException as error:  # SystemExit would otherwise stop the loop.
                 errors.append(error)
 
@@ -66,13 +68,15 @@ class Job:
             self.task = asyncio.create_task(contained())
             self.task.add_done_callback(lambda _: self.news.put(_DONE))
 
+        assert self.call
         self.is_waiting = True
         self._pool.set_backstop(self.soft_limit_at)
         self._pool.loop.call_soon_threadsafe(start)
         news = self._next(self.soft_limit_at - time.monotonic())
         if news is None:
+            self.call.timed_out = True
             self._options["timeout_callback"](True, self._options["soft_timeout"])
-        elif news == _STOP and self.call and self.call.watches_for_cancel:
+        elif news == _STOP and self.call.watches_for_cancel:
             news = self._next(GRACE_SECONDS)
         if news != _DONE:
             self._cancel()
@@ -87,14 +91,34 @@ class Job:
         except Empty:
             return None
 
+    @types.coroutine
+    def _droppable(self, coroutine: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
+        """Awaits the coroutine, but never resumes it once it is dropped. So swallowing a cancel gains it nothing."""
+        resume: Callable[[Any], Any] = coroutine.send
+        value = None
+        while not self._is_dropped:
+            try:
+                awaited = resume(value)
+            except StopIteration as stop:
+                return cast(T, stop.value)
+            try:
+                resume, value = coroutine.send, (yield awaited)
+            except BaseException as error:
+                resume, value = coroutine.throw, error
+        with suppress(RuntimeError):  # It may ignore this too, but then it has no way to go on.
+            coroutine.close()
+        raise asyncio.CancelledError
+
     def _cancel(self) -> None:
-        self._pool.loop.call_soon_threadsafe(lambda: self.task and self.task.cancel())
-        give_up_at = time.monotonic() + ASYNC_GRACE_SECONDS
-        while (news := self._next(give_up_at - time.monotonic())) != _DONE:
-            if news is None:
-                blocker = asyncio.current_task(self._pool.loop)
-                is_to_blame = blocker is None or blocker is self.task
-                self._pool.evacuate("a node would not stop", leaving=self if is_to_blame else None)
+        for is_dropped in (False, True):
+            self._is_dropped = is_dropped
+            self._pool.loop.call_soon_threadsafe(lambda: self.task and self.task.cancel())
+            give_up_at = time.monotonic() + GRACE_SECONDS
+            while news := self._next(give_up_at - time.monotonic()):
+                if news == _DONE:
+                    return
+        blocker = asyncio.current_task(self._pool.loop)
+        self._pool.evacuate("a node would not stop", leaving=self if blocker in (None, self.task) else None)
 
 
 @contextmanager
@@ -109,14 +133,21 @@ class AsyncPool(BasePool):  # type: ignore[misc]
 
     def on_start(self) -> None:
         self.loop = asyncio.new_event_loop()
+        # For DNS and to_thread. The usual few threads would be used up by nodes that block in them.
+        self.loop.set_default_executor(ThreadPoolExecutor(2 * self.limit, "to_thread"))
         self._threads = ThreadPoolExecutor(self.limit, "task")
         self._jobs: dict[int, Job] = {}
         self._pids = itertools.count(-2, -1)  # Celery tells jobs apart by pid. No process has these.
         self._evacuating = threading.Lock()
         self._backstop_at = 0.0
         self._loop_answered_at = time.monotonic()
-        threading.Thread(target=self.loop.run_forever, name="loop", daemon=True).start()
+        threading.Thread(target=self._run_loop, name="loop", daemon=True).start()
         threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
+
+    def _run_loop(self) -> None:
+        while True:
+            with suppress(SystemExit, KeyboardInterrupt):  # From a task that a node started, which gets it too.
+                self.loop.run_forever()
 
     def register_with_event_loop(self, hub: Any) -> None:
         self._hub = hub
@@ -173,7 +204,7 @@ class AsyncPool(BasePool):  # type: ignore[misc]
         with suppress(Unavailable):
             for job in list(self._jobs.values()):
                 if job is not leaving:
-                    # Any user's node may be the cause, and in a process of its own it harms no other.
-                    is_suspect = job.call and not job.call.job.is_builtin
+                    # Unless the cause is known it may be any user's node, which harms no other in its own process.
+                    is_suspect = not leaving and job.call and not job.call.job.is_builtin
                     hand_back(self.engine.live.connection, job.task_id, job.holder, "process" if is_suspect else None)
         os._exit(1)

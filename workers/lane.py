@@ -16,7 +16,7 @@ from celery.exceptions import SecurityWarning
 from edgewise.nodes.catalog import deployment_catalog
 from edgewise.nodes.declaring import user_types
 from edgewise.nodes.loading import load_nodes
-from edgewise.nodes.published import publish
+from edgewise.nodes.published import publish, records_of
 from edgewise.nodes.web.addresses import current_rule
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import EdgewiseError
@@ -36,7 +36,8 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
     # A task holds a result that would be lost if it gave up on Redis. The main process must not stall, so it does.
     connection = Connection(options.redis_url, patience=float("inf"))
     engine = Engine(connection, options.database_url, partial(deployment_catalog, connection))
-    publish(connection, user_types.values())
+    types = records_of(user_types.values())
+    publish(connection, types)
     if lane == "async":
         AsyncPool.engine = engine
         task = NodeTask(connection, lane, options.slice_ms, current_job)
@@ -47,13 +48,12 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
         signals.worker_process_init.connect(prepare_child)
         task = NodeTask(connection, lane, options.slice_ms, ProcessRuntime(engine, options.slice_ms).for_task)
         pool, concurrency, grace = cast(Any, "prefork"), options.concurrency or os.cpu_count() or 1, GRACE_SECONDS
-    overseer = Overseer(Connection(options.redis_url, patience=0), name, options.slice_ms, grace)
+    overseer = Overseer(Connection(options.redis_url, patience=0), name, options.slice_ms, grace, types)
     task.Request = overseer.request_class()
 
     class Oversight(bootsteps.StartStopStep):  # type: ignore[misc]
         def register_with_event_loop(self, worker: Any, hub: Any) -> None:
-            overseer.attach(worker)
-            overseer.start_timers(hub)
+            overseer.start(worker, hub)
 
     app = App(options.redis_url)
     app.register_task(task)

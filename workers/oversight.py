@@ -5,6 +5,8 @@ A child cannot do this for itself, since it may be stuck in C code or dead.
 
 import itertools
 import logging
+from collections.abc import Mapping
+from contextlib import suppress
 from signal import SIGKILL
 from typing import Any
 
@@ -13,31 +15,37 @@ from celery.exceptions import Retry
 from celery.worker import state
 from celery.worker.request import Request
 
+from edgewise.nodes.published import publish
 from edgewise.orchestrator.errors import Unavailable
 from edgewise.orchestrator.state.claims import renew
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.workers.processes import kill_group
-from edgewise.workers.task import NodeFailed
+from edgewise.workers.task import AttemptFailed
 
 log = logging.getLogger("edgewise.worker")
 _RENEW_SECONDS = 1.0
+_REPUBLISH_SECONDS = 5.0
 _REPLACE_CHILDREN_SECONDS = 0.1  # Celery's own timer leaves a slot empty for up to 5 s after some kills.
 _CLAIM_MARGIN_SECONDS = 0.005  # Celery's clock starts a little before the node does.
 
 
 class Overseer:
-    def __init__(self, connection: Connection, name: str, slice_ms: int, grace: float) -> None:
+    def __init__(
+        self, connection: Connection, name: str, slice_ms: int, grace: float, types: Mapping[str, bytes]
+    ) -> None:
         """`name` is unique to this process, and starts the tokens of its tasks."""
         self._connection, self._slice, self._grace = connection, slice_ms / 1000, grace
         self._holders = (f"{name}.{number}" for number in itertools.count())
+        self._types = types
         self._stale: set[str] = set()
         self._worker: Any = None
         signals.task_revoked.connect(self._on_revoked, weak=False)
 
-    def attach(self, worker: Any) -> None:
+    def start(self, worker: Any, hub: Any) -> None:
+        """Celery drops its timers with each connection, and calls this again."""
         self._worker = worker
-
-    def start_timers(self, hub: Any) -> None:
+        self._republish()
+        hub.call_repeatedly(_REPUBLISH_SECONDS, self._republish)
         hub.call_repeatedly(_RENEW_SECONDS, self._renew)
         hub.call_repeatedly(_REPLACE_CHILDREN_SECONDS, self._worker.pool.maintain_pool)
 
@@ -59,7 +67,7 @@ class Overseer:
                 super().on_timeout(soft, timeout)
 
             def on_failure(self, exc_info: Any, *args: Any, **kwargs: Any) -> None:
-                if not issubclass(exc_info.type, NodeFailed | Retry):
+                if not issubclass(exc_info.type, AttemptFailed | Retry):
                     overseer._on_death(self)
                 elif self.was_interrupted and self.worker_pid > 0:
                     # The node's threads and subprocesses would go on, so its process is replaced.
@@ -89,6 +97,10 @@ class Overseer:
             self._connection.transition(transition, *args)
         except Unavailable as error:
             log.warning("%s; the task's lease will run out instead", error)
+
+    def _republish(self) -> None:
+        with suppress(Unavailable):
+            publish(self._connection, self._types, replace=False)
 
     def _renew(self) -> None:
         active = {request.id: request for request in tuple(state.active_requests)}

@@ -1,16 +1,29 @@
 """Refusing to start on a Redis or a database that would lose runs."""
 
+import logging
+import re
 import socket
 
 from edgewise.orchestrator.errors import ConfigurationError
 from edgewise.orchestrator.settings import default_database_url
 from edgewise.orchestrator.state.connection import PREFIX, Connection
 
+log = logging.getLogger("edgewise.worker")
 _DEFAULT_DATABASE = f"{PREFIX}default-database"
 
 
 def check_deployment(connection: Connection, database_url: str) -> None:
     connection.call("list", "0", 0, "status")  # Any call shows that Redis is there and can run our Lua.
+    info = dict(re.findall(r"(\w+):(\S+)", connection.command("INFO").decode()))
+    if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+        raise ConfigurationError(
+            f"this Redis has maxmemory-policy {policy}, so it may evict runs. Put `maxmemory-policy noeviction` in its "
+            "configuration (for now: redis-cli CONFIG SET maxmemory-policy noeviction), or use a Redis that is no cache"
+        )
+    if info.get("cluster_enabled") == "1":
+        raise ConfigurationError("Celery cannot use Redis Cluster; use a single Redis, with Sentinel for failover")
+    if info.get("aof_enabled") == "0":
+        log.warning("this Redis has no append-only file, so restarting it loses runs; set `appendonly yes`")
     if database_url == default_database_url():
         here = f"{socket.gethostname()}:{database_url.removeprefix('sqlite:///')}"
         first = connection.command("SET", _DEFAULT_DATABASE, here, "NX", "GET")

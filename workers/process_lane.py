@@ -27,6 +27,7 @@ class Canceled(BaseException):
 
 def prepare_child(**_: Any) -> None:
     os.setpgid(0, 0)  # So that a node's subprocesses can be killed with it.
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     multiprocessing.current_process()._config["daemon"] = False  # type: ignore[attr-defined]  # So it may have some.
 
 
@@ -76,6 +77,7 @@ class ProcessRuntime:
 
     def _on_soft_limit(self, *_: Any) -> None:
         if self._call and time.monotonic() >= self._due:  # Otherwise it was meant for this child's previous task.
+            self._call.timed_out = True
             raise SoftTimeLimitExceeded
 
     def _on_terminate(self, *_: Any) -> None:
@@ -89,4 +91,3 @@ class ProcessRuntime:
     def _exit() -> None:
         """Celery counts a terminated child as gone, so it must not take another task."""
         kill_group(os.getpid())
-        os._exit(1)  # A process that the node forked leads no group.

@@ -20,6 +20,7 @@ class Subprocess:
 
     def __init__(self, module: str, options: WorkerOptions, *arguments: str, output: int | None = None) -> None:
         self._report, writer = os.pipe()
+        self._report_line: bytes | None = None
         lifeline, self._lifeline = os.pipe()
         # -P keeps the current folder off the path, where a user's file could hide a module that we import.
         command = [sys.executable, "-P", "-m", module, *arguments, str(lifeline), str(writer)]
@@ -36,11 +37,12 @@ class Subprocess:
         os.close(lifeline)
 
     def wait_until_ready(self) -> None:
-        with open(self._report, "rb", closefd=False) as pipe:
-            report = pipe.readline().strip()
-        if report != _READY:
-            cause = report.decode("unicode_escape") or f"a worker process ended with status {self.process.wait()}"
-            raise ConfigurationError(cause)
+        if self._report_line is None:
+            with open(self._report, "rb", closefd=False) as pipe:
+                self._report_line = pipe.readline().strip()
+        if self._report_line != _READY:
+            cause = self._report_line.decode("unicode_escape")
+            raise ConfigurationError(cause or f"a worker process ended with status {self.process.wait()}")
 
     def dismiss(self) -> None:
         """Has it end as it would if this process died."""

@@ -87,12 +87,18 @@ class Supervisor:
                     each.child.process.terminate()
             for each in list(self._lanes.values()):
                 if each.child.process.poll() is not None and time.monotonic() - each.started_at > _RESTART_SECONDS:
-                    self._end(each)
-                    if not was_draining:
-                        log.warning(
-                            "the %s lane ended with status %s; restarting it", each.lane, each.child.process.poll()
-                        )
-                        self._lanes[each.lane] = _Lane(each.lane, self._options)
+                    self._replace(each)
+
+    def _replace(self, lane: _Lane) -> None:
+        cause = f"status {lane.child.process.returncode}"
+        try:
+            lane.child.wait_until_ready()
+        except EdgewiseError as error:
+            cause = str(error)
+        self._end(lane)
+        if not self._is_draining:
+            log.warning("the %s lane ended, and is being restarted: %s", lane.lane, cause)
+            self._lanes[lane.lane] = _Lane(lane.lane, self._options)
 
     def _end(self, lane: _Lane) -> None:
         del self._lanes[lane.lane]

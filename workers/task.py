@@ -18,16 +18,17 @@ from edgewise.orchestrator.state.connection import Connection
 from edgewise.workers.celery_app import TASK_NAME
 
 log = logging.getLogger("edgewise.worker")
+_SLOW_CLAIM_SECONDS = 0.1
 
 
-class NodeFailed(Exception):
+class AttemptFailed(Exception):
     """What Celery and Flower are shown. The node's own exception may hold secrets."""
 
 
 class NodeTask(celery.Task):  # type: ignore[misc]
     name = TASK_NAME
     max_retries = None
-    throws = (NodeFailed,)
+    throws = (AttemptFailed,)
     typing = False
 
     def __init__(
@@ -55,6 +56,9 @@ class NodeTask(celery.Task):  # type: ignore[misc]
         count = 0
         with self._runtime_for(timeout_ms / 1000) as runtime:
             assignment = claim.take(queue)
+            if time.monotonic() - slice_ends > max(timeout_ms / 10_000, _SLOW_CLAIM_SECONDS):
+                # Celery's clock has been running, so the node would be cut short.
+                return hand_back(self._connection, request.id, request.holder)
             while assignment:
                 started = time.monotonic()
                 outcome = prepare(assignment.job).run(assignment, claim, runtime)
@@ -68,7 +72,7 @@ class NodeTask(celery.Task):  # type: ignore[misc]
     def _after(self, failure: Failure, assignment: Assignment, delay_ms: int | None) -> Exception:
         """The exception that ends the task, once Redis has recorded the failure."""
         where = f"run={assignment.ref.partition(b'/')[0].decode()} node={assignment.node_id.decode()}"
-        error = NodeFailed(f"{where}: {failure.error['type']}: {failure.error['message']}")
+        error = AttemptFailed(f"{where}: {failure.error['type']}: {failure.error['message']}")
         log.info("attempt %s failed: %s", assignment.attempt.decode(), error)
         if delay_ms is None:
             return error

@@ -88,11 +88,12 @@ def run(
 def _read_named(file: str) -> Any:
     """A definition without a name is called after its file."""
     from edgewise.cli.files import read_definition
+    from edgewise.orchestrator.definitions.reading import is_ir
 
     definition = read_definition(file)
     if not isinstance(definition, dict):
         return [definition] if isinstance(definition, str) else definition  # Text would pass for a saved name.
-    holder = definition.setdefault("metadata", {}) if definition.keys() & {"metadata", "entryNodeId"} else definition
+    holder = definition.setdefault("metadata", {}) if is_ir(definition) else definition
     if isinstance(holder, dict) and Path(file).stem.isprintable():
         holder.setdefault("name", Path(file).stem)
     return definition

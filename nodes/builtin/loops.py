@@ -119,7 +119,9 @@ class _Loop:
     def _items(self, ctx: Call, pages: dict[str, bytes]) -> Iterator[bytes]:
         while True:
             name = f"page{self.page}"
-            lines = (pages.get(name) or ctx.recall([name])[0] or b"").split(b"\n")
+            if not (page := pages.get(name) or ctx.recall([name])[0]):
+                raise LookupError("the loop was stopped before it read its items")
+            lines = page.split(b"\n")
             for item in lines[self.line :]:
                 self.line += 1
                 if self.line == len(lines):

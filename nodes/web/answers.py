@@ -6,7 +6,6 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
-from edgewise.nodes.errors import NonRetryableError, RetryLater
 from edgewise.nodes.secrets import mask
 from edgewise.orchestrator.jsontext import decode
 
@@ -17,12 +16,11 @@ _EXCERPT = 300
 _LONGEST_RETRY_AFTER = 86_400
 
 
-class HttpError(RetryLater):
-    pass
-
-
-class _FinalHttpError(NonRetryableError):
-    type_name = "HttpError"
+class HttpError(Exception):
+    def __init__(self, message: str, retry_after: float | None) -> None:
+        """`retry_after` is the least wait in seconds, or None if trying again would not help."""
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 def raise_for_status(answer: "Answer", request_label: str, may_pass: bool = False) -> None:
@@ -32,11 +30,8 @@ def raise_for_status(answer: "Answer", request_label: str, may_pass: bool = Fals
         return
     excerpt = mask(answer.body[:65_536].decode(errors="replace")).strip()[:_EXCERPT]
     message = f"{request_label} answered {status} {answer.response.reason_phrase}{excerpt and ': '}{excerpt}"
-    if status not in (408, 429) and status < 500 and not may_pass:
-        raise _FinalHttpError(message)
-    error = HttpError(message)
-    error.seconds = min(_retry_after(answer.response.headers.get("retry-after", "")), _LONGEST_RETRY_AFTER)
-    raise error
+    wait = min(_retry_after(answer.response.headers.get("retry-after", "")), _LONGEST_RETRY_AFTER)
+    raise HttpError(message, wait if status in (408, 429) or status >= 500 or may_pass else None)
 
 
 def _retry_after(header: str) -> float:

@@ -49,7 +49,11 @@ def json_template(compiler: Compiler, text: str, place: Place, dollars: bool = F
         pass
     try:
         pieces = list(split(text, compiler.node_ids, dollars))
-        if not (pieces and isinstance(pieces[0], str) and pieces[0].lstrip().startswith(("{", "["))):
+        if (
+            _MARK in text
+            or "\\ufdd0" in text.lower()
+            or not (pieces and isinstance(pieces[0], str) and pieces[0].lstrip().startswith(("{", "[")))
+        ):
             return None
         holes = [piece for piece in pieces if isinstance(piece, Hole)]
         skeleton = decode(_with_marks(pieces), allow_inf_nan=False)

@@ -13,7 +13,9 @@ from edgewise.orchestrator.definitions.problems import Problem, explain, keys_of
 from edgewise.orchestrator.errors import Fault, InvalidWorkflow, Place, format_place, near_match
 
 Parsed = TypeVar("Parsed", canvas.Canvas, ir.Workflow)
-_GRAPH_KEYS = {"nodes": {"id", "type", "params", "data"}, "edges": {"source", "target", "label", "sourceHandle"}}
+_GRAPH_KEYS = {"nodes": {"id", "type"}, "edges": {"source", "target", "label", "sourceHandle"}}
+UNREADABLE = "\ufdd0"
+"""Stands in for an id, type or handle that has been reported already. Unicode keeps it out of real text."""
 _RUN_SETTINGS = {*keys_of(canvas.NodeSettings), *keys_of(ir.Config)}
 
 
@@ -24,12 +26,16 @@ def encode_definition(definition: Any) -> bytes:
         raise InvalidWorkflow([Fault(code="invalid_shape", path="", message=f"the definition {error}")]) from None
 
 
+def is_ir(definition: Any) -> bool:
+    return isinstance(definition, dict) and bool(definition.keys() & {"entryNodeId", "metadata"})
+
+
 class Reading:
     """A definition as IR (None if its shape rules that out), and the problems found in it so far."""
 
     def __init__(self, text: bytes, version_of: Callable[[str], str | None]) -> None:
         self._data = jsontext.decode(text)
-        self._is_canvas = not (isinstance(self._data, dict) and self._data.keys() & {"entryNodeId", "metadata"})
+        self._is_canvas = not is_ir(self._data)
         self.problems: list[Problem] = []
         self.workflow: ir.Workflow | None = None
         if not isinstance(self._data, dict):
@@ -41,7 +47,8 @@ class Reading:
             self.workflow = parsed.to_ir(version_of)
 
     def faults(self) -> list[Fault]:
-        return [self._to_fault(problem) for problem in self.problems]
+        faults = [self._to_fault(each) for each in self.problems if repr(UNREADABLE)[1:-1] not in each.message]
+        return faults or [Fault(code="invalid_shape", path="", message="a name holds U+FDD0, which is no character")]
 
     def _to_fault(self, problem: Problem) -> Fault:
         code, place, message = problem
@@ -49,7 +56,8 @@ class Reading:
         if len(place) > 1 and place[0] == "nodes":
             with suppress(LookupError, TypeError):
                 node_id = str(self._data["nodes"][place[1]]["id"])
-                message = f"node {node_id!r}: {message}"
+                node_id = None if node_id.startswith(UNREADABLE) else node_id
+                message = f"node {node_id!r}: {message}" if node_id else message
         if self._is_canvas and len(place) > 2 and code != "misplaced_key":
             place = (*place[:2], canvas.IR_KEYS.get(str(place[2]), place[2]), *place[3:])
         return Fault(code=code, path=format_place(place), message=message, node_id=node_id)
@@ -64,21 +72,28 @@ class Reading:
                 code = "unknown_key" if error["type"] == "extra_forbidden" else "invalid_shape"
                 inner = place[2:] if place[0] == "nodes" and place[2:] else place
                 self.problems.append(Problem(code, place, explain(error, model, inner)))
-            if any(map(_shapes_the_graph, places)):
+            if any(place[0] in _GRAPH_KEYS and len(place) < 3 for place in places):
                 return None
             # Without the faulty values the rest can be read, so that its faults are found too.
             for place in places:
-                if place[0] in _GRAPH_KEYS:
-                    self._data[place[0]][place[1]].pop(place[2], None)
-                else:
-                    self._data.pop(place[0], None)
+                self._neutralise(place)
             parsed = model.model_validate(self._data)
         self.problems += _misplaced_keys(parsed)
         return parsed
 
-
-def _shapes_the_graph(place: Place) -> bool:
-    return place[0] in _GRAPH_KEYS and (len(place) < 3 or place[2] in _GRAPH_KEYS[str(place[0])])
+    def _neutralise(self, place: Place) -> None:
+        if place[0] not in _GRAPH_KEYS:
+            self._data.pop(place[0], None)
+            return
+        part, key = self._data[place[0]][place[1]], str(place[2])
+        if key in _GRAPH_KEYS[str(place[0])]:
+            part[key] = f"{UNREADABLE}{place[1]}"
+        elif key in ("params", "data"):
+            part |= {key: {}, "type": UNREADABLE}
+        elif len(place) > 3 and isinstance(part.get(key), dict):
+            part[key].pop(place[3], None)
+        else:
+            part.pop(key, None)
 
 
 def _misplaced_keys(parsed: canvas.Canvas | ir.Workflow) -> Iterator[Problem]:
@@ -88,17 +103,19 @@ def _misplaced_keys(parsed: canvas.Canvas | ir.Workflow) -> Iterator[Problem]:
     parts += [(("edges", position), edge) for position, edge in enumerate(parsed.edges) if edge.model_extra]
     for place, part in parts:
         for key in part.model_extra or ():
-            if advice := _advice(type(part), key):
+            if advice := _advice(type(part), key, frozenset(part.model_fields_set)):
                 yield Problem("misplaced_key", (*place, key), f"unknown key {key!r}; {advice}")
 
 
 @lru_cache(maxsize=1024)
-def _advice(model: type[BaseModel], key: str) -> str | None:
+def _advice(model: type[BaseModel], key: str, given: frozenset[str]) -> str | None:
     if model is canvas.Node and (key in _RUN_SETTINGS or key == "config"):
         return "a canvas node has that in 'settings'"
     if model is ir.Node and (key in _RUN_SETTINGS or key in {"settings", "params"}):
         return f"an IR node has that in {'data' if key == 'params' else 'config'!r}"
     if key == "maxConcurrency":
         return "it belongs in the workflow's 'settings'"
-    match = near_match(key, keys_of(model), cutoff=0.8)
+    match = near_match(
+        key, [f.alias or name for name, f in model.model_fields.items() if name not in given], cutoff=0.8
+    )
     return match and f"did you mean {match!r}?"

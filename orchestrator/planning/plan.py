@@ -15,6 +15,7 @@ from edgewise.orchestrator.planning.bindings import Binder, Binding
 from edgewise.orchestrator.planning.graph import Graph, Link, Vertex
 from edgewise.orchestrator.planning.layout import Layout, Region
 
+_FEW_INPUTS = 8  # More than this do not pass through Lua, which would hold up Redis while it copies them.
 QUEUES: dict[Lane, str] = {"process": "edgewise.default.process", "async": "edgewise.default.async"}
 
 
@@ -120,18 +121,21 @@ class _Compiler:
         # A suspending node's limit is a deadline for its whole wait. Its light activations need none of their own.
         timeout = limit if limit and (behaviour.lane or not behaviour.suspends) else behaviour.timeout_ms
         reads: dict[tuple[int, int | str], int] = {}
+        inputs = self._inputs[vertex] or ["input"]
+        is_wide = len(inputs) > _FEW_INPUTS
         record: dict[str, Any] = {
             "id": dumps(node.id),
             "type": node.type,
             "kind": node.type + behaviour.speed_key,
-            "job": dumps(self._job(vertex, timeout, reads)),
+            "job": dumps(self._job(vertex, timeout, reads) | ({"input_fields": inputs} if is_wide else {})),
             "reads": list(reads),
             "record": f"n{index}",
             "values": f"v{index}.",
             "suffix": f"/{index}",
             "choices": len({*self._handles[vertex].values()}),
             "handles": len({*self._handles[vertex].values()}) + self._exit_counts.get(vertex, 0),
-            "inputs": self._inputs[vertex] or ["input"],
+            "degree": len(inputs),
+            "inputs": [] if is_wide else inputs,
             "sources": [field for field, _ in self._edges[vertex]],
             "targets": [target for _, target in self._edges[vertex]],
             "last": arms[-1].last if arms else index,
@@ -142,6 +146,7 @@ class _Compiler:
             "retries": retries.limit if retries else 0,
         }
         optional = {
+            "wide": is_wide,
             "light": behaviour.lane is None,
             "suspends": behaviour.suspends,
             "deadline": behaviour.suspends and limit,
@@ -158,7 +163,7 @@ class _Compiler:
         def positions(bound: dict[str, Binding]) -> dict[str, tuple[int, str | None]]:
             return {name: (reads.setdefault(each[:2], len(reads)), each.key) for name, each in bound.items()}
 
-        job = {"type": vertex.node.type, "params": vertex.node.data, "timeout": timeout}
+        job = {"type": vertex.node.type, "params": vertex.node.data, "timeout_ms": timeout}
         if len(self._handles[vertex]) > 1:
             job["handles"] = self._handles[vertex]
         if bindings := self._bindings.get(vertex):

@@ -1,12 +1,15 @@
 """The transitions of a Celery task: claiming a node, and reporting what became of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from edgewise.orchestrator.jsontext import dumps
 from edgewise.orchestrator.planning.behaviour import Lane
 from edgewise.orchestrator.state.connection import PREFIX, Argument, Connection
+
+_KEPT = f"{PREFIX}kept:".encode()
+_FIELDS_PER_CALL = 250
 
 Stored = bytes | list[bytes]
 """JSON, or for a large value its address: key, field, and a stamp that changes when the value does."""
@@ -21,7 +24,7 @@ class Assignment(NamedTuple):
     job: bytes
     attempt: bytes
     inputs: bytes | list[Stored]
-    """The active inputs: as one JSON list, unless some are large."""
+    """The active inputs: as one JSON list, or one by one if some are large. For a wide join, only its scope's key."""
     memo: bytes | None
     """What the node left for itself when it suspended; None unless it is resuming."""
     signals: bytes | None
@@ -111,11 +114,18 @@ class Claim:
         record = self._connection.command("HGET", f"{PREFIX}tasks", self._task_id)
         return bool(record and record.startswith(f"{self._holder}|".encode()))
 
-    def fetch(self, address: Sequence[bytes]) -> bytes:
-        value: bytes | None = self._connection.command("HGET", *address[:2])
-        if value is None:
-            raise LookupError("the node was stopped before it read its data")
-        return value
+    def fetch(self, key: bytes, fields: Sequence[Argument]) -> Iterator[bytes]:
+        """Those of a scope's fields that have a value."""
+        for start in range(0, len(fields), _FIELDS_PER_CALL):
+            is_there, *values = self._connection.command(
+                "HMGET", key, "open", *fields[start : start + _FIELDS_PER_CALL]
+            )
+            if not is_there:
+                raise LookupError("the node was stopped before it read its data")
+            yield from filter(None, values)
+
+    def load(self, stored: Stored) -> bytes:
+        return stored if isinstance(stored, bytes) else next(self.fetch(stored[0], stored[1:2]))
 
     def recall(self, assignment: Assignment, names: Sequence[str]) -> list[bytes | None]:
         values: list[bytes | None] = self._connection.command("HMGET", _KEPT + assignment.ref, *names)
@@ -124,9 +134,6 @@ class Claim:
     def _assigned(self, reply: list[Any] | None) -> Assignment | None:
         self._step += 1
         return Assignment._make([*reply[:7], reply[7:]]) if reply else None
-
-
-_KEPT = f"{PREFIX}kept:".encode()
 
 
 def hand_back(connection: Connection, task_id: str, holder: str = "", lane: Lane | None = None) -> None:

@@ -42,11 +42,15 @@ def without_password(url: str) -> str:
 
 def open_pool(url: str) -> redis.ConnectionPool:
     try:
-        return redis.ConnectionPool.from_url(
+        pool = redis.ConnectionPool.from_url(
             url, protocol=2, socket_timeout=SOCKET_TIMEOUT, socket_connect_timeout=2, retry=Retry(NoBackoff(), 0)
         )
-    except ValueError as error:
-        raise ConfigurationError(f"{without_password(url)!r} is not a Redis URL: {error}") from None
+        pool.connection_class(**pool.connection_kwargs)  # Only this notices an unknown option.
+    except (ValueError, TypeError, redis.RedisError) as error:
+        # The parser's message may quote a part of the password.
+        cause = "signs such as / and # in a password must be percent-encoded" if "@" in url else error
+        raise ConfigurationError(f"{without_password(url)!r} is not a Redis URL: {cause}") from None
+    return pool
 
 
 class Connection:
@@ -103,7 +107,7 @@ class Connection:
                 if "unknown command" in str(error):
                     raise ConfigurationError(f"Redis at {without_password(self.url)} is older than 7.0") from None
                 if "Function not found" not in str(error):
-                    raise
+                    raise Unavailable(f"Redis at {without_password(self.url)} refused a command: {error}") from None
                 self.command("FUNCTION", "LOAD", "REPLACE", _library()[1])
 
     def close(self) -> None:

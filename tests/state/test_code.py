@@ -58,7 +58,7 @@ def test_pruning_keeps_all_of_an_object_that_may_be_read_in_any_way(source):
 
 
 def test_an_error_gives_its_type_and_the_users_line(fake_stepper):
-    code = "interface A {\n  x: number\n}\nconsole.warn(env.TOKEN);\nreturn (null as any).x"
+    code = "interface A {\n  x: number\n}\nconsole.warn(env.TOKEN);\nreturn (trigger as any).x"
     run = fake_stepper.enqueue(flow(n("a", "step", code=code, retryLimit=1)))
     fake_stepper.run_all()
     failed = run.snapshot().nodes["a"]

@@ -112,6 +112,14 @@ def test_handing_a_node_back_costs_no_attempt(stepper):
     assert (run.snapshot().output, kinds(run).count("node.started")) == (2, 1)
 
 
+def test_a_run_that_someone_deleted_holds_up_no_other(stepper):
+    doomed = stepper.enqueue(flow(n("z", "sleep", duration="1h"), *(n(f"n{i}", "probe.add") for i in range(9))), 1)
+    stepper.start()
+    stepper.redis("DEL", f"edgewise:scope:{doomed.id}")
+    stepper.make_due("leases")
+    assert stepper.run(flow(ADD), 1).output == 2
+
+
 def test_cancel_revokes_only_what_is_running(stepper):
     run = stepper.enqueue(flow(*(n(f"n{i}", "probe.add") for i in range(12)), settings={"maxConcurrency": 9}), 1)
     task = stepper.start()

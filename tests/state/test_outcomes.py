@@ -51,6 +51,11 @@ def test_exiting_is_a_failure_of_the_node_and_keeps_its_traceback(fake_stepper):
     assert "probes.py" in failed.traceback
 
 
+def test_an_errors_type_is_its_class_name_whatever_attributes_it_has(fake_stepper):
+    code = 'exec(\'raise type("Odd", (Exception,), {"type_name": None})()\')'
+    assert evaluate(fake_stepper, code).error.type == "Odd"
+
+
 def test_params_are_checked_and_converted_by_the_signature(fake_stepper):
     workflow = flow(n("a", "outcomes.typed", {"retries": 2}, point={"x": "{{trigger}}"}, more=1))
     assert fake_stepper.run(workflow, "4").output == [{"x": 8}, "a", {"more": 1}]

@@ -171,8 +171,11 @@ async def async_stuck(ctx: Context, how: str):
 
 
 @node("probe.async_exit")
-async def async_exit():
-    sys.exit(3)
+async def async_exit(in_a_task: bool = False):
+    async def leave():
+        sys.exit(3)
+
+    await (asyncio.create_task(leave()) if in_a_task else leave())
 
 
 @node("probe.polite")

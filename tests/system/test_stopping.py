@@ -55,7 +55,7 @@ def test_a_timeout_holds_for_a_node_that_rode_along(client):
     assert (snapshot.error.type, snapshot.error.node_id) == ("TimeoutError", "slow")
 
 
-@pytest.mark.parametrize("how", ["swallows", "blocks", "holds the GIL"])
+@pytest.mark.parametrize("how", ["blocks", "holds the GIL"])
 def test_an_async_node_that_will_not_stop_times_out_and_costs_its_neighbour_nothing(client, how):
     neighbour = client.enqueue(flow(n("a", "probe.async_gate")), "fine")
     traced(neighbour)
@@ -66,10 +66,26 @@ def test_an_async_node_that_will_not_stop_times_out_and_costs_its_neighbour_noth
     assert (neighbour.wait(30).output, neighbour.wait().nodes["a"].attempts) == ("fine", 1)
 
 
+def test_an_async_node_that_swallows_its_cancel_is_dropped_without_disturbing_its_neighbour(client):
+    neighbour = client.enqueue(flow(n("a", "probe.async_gate")))
+    stuck = client.enqueue(flow(n("a", "probe.async_stuck", {"timeoutMs": 200}, how="swallows")))
+    assert stuck.wait(30).error.type == "TimeoutError"
+    open_gate(neighbour)
+    neighbour.wait(30)
+    assert phases(neighbour) == ["start", "finally", "end"]
+
+
+def test_a_process_that_a_node_forks_can_be_terminated(client):
+    start = "(p := __import__('multiprocessing').Process(target=time.sleep, args=(60,))).start()"
+    code = f"[ctx.canceled, {start}, time.sleep(0.2), p.terminate(), p.join(), p.exitcode][-1]"
+    assert client.enqueue(flow(n("a", "probe.python", code=code))).wait(30).output == -15
+
+
 def test_exiting_in_an_async_node_spares_the_lane(client):
     before = client.enqueue(flow(n("a", "probe.async_echo")))
     before.wait(30)
-    assert client.enqueue(flow(n("a", "probe.async_exit"))).wait(30).error.type == "SystemExit"
+    for in_a_task in (False, True):
+        assert client.enqueue(flow(n("a", "probe.async_exit", in_a_task=in_a_task))).wait(30).error.type == "SystemExit"
     assert traced(client.enqueue(flow(n("a", "probe.async_echo")))).pid == traced(before).pid
 
 

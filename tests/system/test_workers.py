@@ -124,6 +124,18 @@ def test_a_redis_with_a_password_and_another_database_number(tmp_path):
         deployment.close()
 
 
+def test_a_redis_that_may_evict_is_refused(deployment):
+    deployment.redis.client.config_set("maxmemory-policy", "volatile-lru")
+    result = edgewise("worker", env=deployment.env)
+    assert (result.returncode, "maxmemory-policy noeviction" in result.stderr) == (2, True)
+
+
+def test_node_types_are_published_again_after_redis_is_emptied(deployment):
+    deployment.worker()
+    deployment.redis.client.flushall()
+    until(lambda: deployment.redis.client.hexists("edgewise:types", "probe.add"))
+
+
 def test_workers_on_default_databases_that_differ_are_refused(deployment, tmp_path):
     deployment.worker(env={"EDGEWISE_DATABASE_URL": ""})
     other = edgewise("worker", env={"EDGEWISE_REDIS_URL": deployment.redis.url, "XDG_DATA_HOME": str(tmp_path)})
@@ -135,6 +147,8 @@ def test_workers_on_default_databases_that_differ_are_refused(deployment, tmp_pa
     [
         ("EDGEWISE_REDIS_URL", "", "EDGEWISE_REDIS_URL is not set"),
         ("EDGEWISE_REDIS_URL", "localhost:6379", "not a Redis URL"),
+        ("EDGEWISE_REDIS_URL", "redis://:hunter2/x@localhost", "must be percent-encoded"),
+        ("EDGEWISE_REDIS_URL", "redis://localhost?timeout=5", "not a Redis URL"),
         ("EDGEWISE_DATABASE_URL", "edgewise.db", "cannot use the database"),
         ("EDGEWISE_DATABASE_URL", "sqlite:////dev/null/x.db", "cannot use the database"),
         ("EDGEWISE_SLICE_MS", "fast", "EDGEWISE_SLICE_MS"),

@@ -1,14 +1,15 @@
 import copy
 import json
 import random
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
+from pydantic import BeforeValidator, Field
 
-from edgewise import Context, node, validate
+from edgewise import node, validate
 from edgewise.nodes.catalog import declared_types, workers_catalog
 from edgewise.nodes.declaring import user_types
-from edgewise.nodes.published import publish
+from edgewise.nodes.published import publish, records_of
 from edgewise.orchestrator.errors import InvalidWorkflow
 from edgewise.orchestrator.planning.plan import compile_plan
 from tests.conformance.test_cases import CASES
@@ -79,7 +80,7 @@ def test_a_fault_says_where_and_what(definition, code, path, words):
     (fault,) = validate(definition)
     assert (fault.code, fault.path) == (code, path)
     assert words in fault.message
-    assert bool(fault.node_id) == path.startswith("nodes[")
+    assert bool(fault.node_id) == (path.startswith("nodes[") and "should be text" not in words)
 
 
 def test_faults_of_shape_graph_params_and_expressions_come_together():
@@ -92,6 +93,17 @@ def test_faults_of_shape_graph_params_and_expressions_come_together():
     )
     codes = {fault.code for fault in validate(flow(*nodes, edges="a>x d>e e>d"))}
     assert codes == {"unknown_key", "unknown_reference", "unknown_type", "invalid_params", "dangling_edge", "cycle"}
+
+
+def test_a_malformed_node_hides_no_other_fault_and_causes_none():
+    check = n("c", "condition", {"retries": "many", "continueOnError": True}, condition=True)
+    faults = validate(flow({"id": "a"}, n("b", "sett"), check, edges="a>b c>a c:true>ghost", notes="an editor's"))
+    assert [fault.path for fault in faults] == [
+        "nodes[0].type",
+        "nodes[2].settings.retries",
+        "nodes[1].type",
+        "edges[2].target",
+    ]
 
 
 def test_a_cycle_names_its_own_nodes_and_not_those_after_it():
@@ -144,7 +156,13 @@ def test_references_in_a_very_long_chain():
 
 
 @node("validation.charge")
-def charge(ctx: Context, amount: int, currency: Literal["usd", "eur"] = "usd", note: str | None = None):
+def charge(
+    amount: int,
+    currency: Literal["usd", "eur"] = "usd",
+    note: Annotated[str, Field(pattern=r"^\p{L}+$")] | None = None,
+    tags: Annotated[list[str] | None, BeforeValidator(str.split)] = None,
+    limit: float = float("inf"),
+):
     return amount
 
 
@@ -152,14 +170,14 @@ def charge(ctx: Context, amount: int, currency: Literal["usd", "eur"] = "usd", n
     ("params", "paths"),
     [
         ({"amount": 5, "note": None}, []),
-        ({"amount": "5"}, []),
+        ({"amount": "5", "note": "é", "tags": "a b"}, []),
         ({"amount": "{{trigger}}", "currency": "{{trigger}}"}, []),
         ({"amount": "five", "currency": "gbp", "note": 1}, ["amount", "currency", "note"]),
         ({"amuont": 5}, ["amount", "amuont"]),
     ],
 )
 def test_a_published_type_is_checked_as_its_code_would_be(fake_stepper, params, paths):
-    publish(fake_stepper.connection, [user_types["validation.charge"]])
+    publish(fake_stepper.connection, records_of([user_types["validation.charge"]]))
     for catalog in (declared_types(), workers_catalog(fake_stepper.connection)):
         try:
             faults = compile_plan(json.dumps(flow(n("a", "validation.charge", **params))).encode(), catalog) and []

@@ -6,6 +6,7 @@ from ipaddress import ip_address
 import pytest
 
 from edgewise import ConfigurationError
+from edgewise.nodes import secrets
 from edgewise.nodes.web.addresses import AddressRefused, AddressRule, is_public
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.state.connection import without_password
@@ -56,6 +57,20 @@ def test_the_rule_allows_public_addresses_and_listed_hosts_and_networks():
         rule.allowed_among("other.example", ["10.2.0.1"])
     with pytest.raises(ConfigurationError, match="http://x"):
         AddressRule("http://x")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "GET https://hooks.example/T0KENT0KENT0KEN answered 404",
+        "input_value='https://hooks.exam...T0KENT0KEN?wait=true'",
+        "it was ...0KENT0KEN?wait=true",
+    ],
+)
+def test_parts_of_a_secret_are_masked(monkeypatch, text):
+    monkeypatch.setattr(secrets, "secrets", lambda: {"HOOK": "https://hooks.example/T0KENT0KENT0KEN?wait=true"})
+    monkeypatch.setattr(secrets, "_pattern", secrets._pattern.__wrapped__)
+    assert "0KEN" not in secrets.mask(text)
 
 
 def test_passwords_are_left_out_of_messages():

@@ -5,13 +5,20 @@ local DELIVERY_MS = 5000 -- A message that has left its list and is not claimed 
 
 -- Tasks ---------------------------------------------------------------------------------------------------------
 
+local function drop_task(id)
+  redis.call('HDEL', TASKS, id)
+  redis.call('ZREM', LEASES, id)
+end
+
 -- A task's `holder` is empty until a process claims it. `step` counts the nodes it has taken; `since` is when it took
 -- the current one, or for a retry when it may.
 local function find_task(id)
   local record = redis.call('HGET', TASKS, id)
   if not record then return nil end
   local holder, step, since, timeout, queue, ref = string.match(record, '^([^|]*)|(%d+)|(%d+)|(%d+)|([^|]+)|(.+)$')
-  return { id = id, holder = holder, step = step, since = since, timeout = timeout, queue = queue, node = find_node(ref) }
+  local node = find_node(ref) -- Missing only if someone deleted the run, which must not hold up the others.
+  if not node then return drop_task(id) end
+  return { id = id, holder = holder, step = step, since = since, timeout = timeout, queue = queue, node = node }
 end
 
 local function write_task(task)
@@ -19,11 +26,6 @@ local function write_task(task)
   node.task = task.id
   redis.call('HSET', TASKS, task.id,
     task.holder .. '|' .. task.step .. '|' .. task.since .. '|' .. task.timeout .. '|' .. task.queue .. '|' .. node.ref)
-end
-
-local function drop_task(id)
-  redis.call('HDEL', TASKS, id)
-  redis.call('ZREM', LEASES, id)
 end
 
 -- Ready queues --------------------------------------------------------------------------------------------------
@@ -51,7 +53,9 @@ local function pop_ready(queue)
   local head = redis.call('ZPOPMIN', ready_key(queue))
   if not head[1] then return nil end
   serving[queue] = tonumber(head[2])
-  return find_node(head[1]), head[2]
+  local node = find_node(head[1])
+  if not node then return pop_ready(queue) end
+  return node, head[2]
 end
 
 function Dispatch.schedule(node)

@@ -46,7 +46,7 @@ end
 -- Edges ---------------------------------------------------------------------------------------------------------
 
 function Nodes.settle_edge(scope, index, active)
-  local degree = #plan_record(scope.run.fields.plan, index).inputs
+  local degree = plan_record(scope.run.fields.plan, index).degree
   if degree > 1 then
     -- Twice the number of settled edges, plus one if any was active.
     local field = 'e' .. index

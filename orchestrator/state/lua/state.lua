@@ -30,17 +30,17 @@ end
 -- Plans ---------------------------------------------------------------------------------------------------------
 
 -- Plans never change, so their decoded records stay in the library's memory between calls.
-local PLAN_CACHE_LIMIT = 100000
-local plans, cached_records = {}, 0
+local PLAN_CACHE_BYTES = 40 * 2 ^ 20
+local plans, cached_bytes = {}, 0
 
 local function plan_record(digest, name)
   local plan = plans[digest]
   local record = plan and plan[name]
   if record then return record end
-  record = cjson.decode(redis.call('HGET', PREFIX .. 'plan:' .. digest, name))
-  if cached_records >= PLAN_CACHE_LIMIT then plans, plan, cached_records = {}, nil, 0 end
-  plan = plan or {}
-  plans[digest], plan[name], cached_records = plan, record, cached_records + 1
+  local text = redis.call('HGET', PREFIX .. 'plan:' .. digest, name)
+  if cached_bytes >= PLAN_CACHE_BYTES then plans, plan, cached_bytes = {}, nil, 0 end
+  plan, record = plan or {}, cjson.decode(text)
+  plans[digest], plan[name], cached_bytes = plan, record, cached_bytes + #text
   return record
 end
 
@@ -68,13 +68,9 @@ local function add(scope, field, amount)
 end
 
 local function prefetch(scope, fields)
-  local known = scope.fields
-  for first = 1, #fields, UNPACK_LIMIT do
-    local values = redis.call('HMGET', scope.key, unpack(fields, first, math.min(first + UNPACK_LIMIT - 1, #fields)))
-    for offset = 1, #values do
-      local field = fields[first + offset - 1]
-      if known[field] == nil then known[field] = values[offset] end
-    end
+  local known, values = scope.fields, redis.call('HMGET', scope.key, unpack(fields))
+  for position, field in ipairs(fields) do
+    if known[field] == nil then known[field] = values[position] end
   end
 end
 

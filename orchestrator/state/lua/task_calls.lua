@@ -3,7 +3,6 @@
 local LEASE_MS = 10000
 local HAND_BACK_MS = 250
 local LARGE_BYTES = 8192
-local FEW_INPUTS = 8
 
 -- A large value is given as { key, field, stamp }, for the worker to fetch if the node does read it. The stamp tells
 -- apart the values that the field has had, so that a worker can keep one that many nodes read.
@@ -14,11 +13,10 @@ local function value_or_address(scope, field, stamp)
 end
 
 local function inputs_of(node)
-  local scope, fields, active, has_address = node.scope, node.spec.inputs, {}, false
-  local is_wide = #fields > FEW_INPUTS -- Then asking for each size would cost more than it saves.
-  if is_wide then prefetch(scope, fields) end
-  for _, field in ipairs(fields) do
-    local input = is_wide and scope.fields[field] or not is_wide and value_or_address(scope, field, '')
+  if node.spec.wide then return { node.scope.key } end -- The worker has the fields, and fetches them itself.
+  local active, has_address = {}, false
+  for _, field in ipairs(node.spec.inputs) do
+    local input = value_or_address(node.scope, field, '')
     active[#active + 1], has_address = input or nil, has_address or type(input) == 'table'
   end
   return has_address and active or '[' .. table.concat(active, ',') .. ']'

@@ -19,7 +19,7 @@ end
 
 local function recover(id)
   local task = find_task(id)
-  if not task then return end -- Recovering an earlier task in this call has stopped it.
+  if not task then return redis.call('ZREM', LEASES, id) end
   if task.holder ~= '' then
     Nodes.lose(task, redis.call('ZSCORE', LEASES, id) - LEASE_MS)
   elseif task.node.state == 'dispatched' and Dispatch.is_in_celery_list(task) then

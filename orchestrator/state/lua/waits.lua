@@ -40,6 +40,7 @@ end
 function Waits.fire_timer(timer)
   local ref, deadline = string.match(timer, '^([^!]+)(!?)$')
   local node = find_node(ref)
+  if not node then return end
   if deadline == DEADLINE then
     Nodes.interrupt(node, Nodes.timeout(node, node.spec.deadline))
   elseif node.state == 'delayed' then
