@@ -64,7 +64,7 @@ def main():
             for size in (10_000, 100_000):
                 cost, memory = for_each(client, size, collect, concurrency)
                 print(
-                    f"forEach {size:>7,} {collect=!s:5} {concurrency=:<2}  {cost:.3f} ms an item, Redis +{memory:.1f} MB"
+                    f"forEach {size:>7,} {collect=!s:5} {concurrency=:<2}  {cost:.3f} ms each, Redis +{memory:.1f} MB"
                 )
         path, code = condition_ms(client, "{{$input.n}}"), condition_ms(client, "input.n > 1 && input.text !== ''")
         print(f"condition: path {path:.3f} ms, JavaScript {code:.3f} ms, so JavaScript adds {code - path:.3f} ms")

@@ -5,14 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import to_json
 
 from edgewise.nodes.declaring import Declared, Params, describe_plain
+from edgewise.nodes.descriptions import Description, describe
 from edgewise.nodes.expressions import Compiler, has_expression
 from edgewise.orchestrator.definitions.problems import Problem, show, unknown_key
 from edgewise.orchestrator.errors import format_place
-from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import Behaviour
 from edgewise.orchestrator.state.connection import PREFIX, Connection
 
@@ -23,22 +22,8 @@ _KEY = f"{PREFIX}types"
 _SCALARS = {"integer": int, "number": float, "boolean": bool}
 
 
-class _SchemaOfWhatIsCertain(GenerateJsonSchema):
-    """A validator that runs first may accept anything, whatever type it leads to."""
-
-    def function_before_schema(self, schema: Any) -> JsonSchemaValue:
-        return super().function_before_schema(schema) if "json_schema_input_schema" in schema else {}
-
-    def function_wrap_schema(self, schema: Any) -> JsonSchemaValue:
-        return super().function_wrap_schema(schema) if "json_schema_input_schema" in schema else {}
-
-
 def records_of(types: Iterable[Declared]) -> dict[str, bytes]:
-    def record(each: Declared) -> dict[str, Any]:
-        schema = each.signature.model.model_json_schema(schema_generator=_SchemaOfWhatIsCertain)
-        return {"version": each.version, "lane": each.lane, "handles": each.handles, "params": schema}
-
-    return {each.name: to_json(record(each), inf_nan_mode="null") for each in types}
+    return {each.name: dumps(describe(each)).encode() for each in types}
 
 
 def publish(connection: Connection, records: Mapping[str, bytes], replace: bool = True) -> None:
@@ -53,8 +38,8 @@ def fetch_published(connection: Connection) -> dict[str, "Published"]:
 
 
 class Published:
-    def __init__(self, record: dict[str, Any]) -> None:
-        self._record = record
+    def __init__(self, record: Description) -> None:
+        self.description = record
         self.version: str = record["version"]
         self.schema: dict[str, Any] = record["params"]
 
@@ -63,7 +48,7 @@ class Published:
         if params or self.schema.get("required"):
             compiler.problems += dict.fromkeys(self._problems(params))
         compiler.value(params, ())
-        return describe_plain(compiler, self._record["lane"], self._record["handles"])
+        return describe_plain(compiler, self.description["lane"], self.description["handles"])
 
     @cached_property
     def _validator(self) -> "jsonschema.Draft202012Validator":

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, PlainValidator
+from pydantic import AfterValidator, PlainValidator, WithJsonSchema
 
 _DAY = 86_400_000
 _UNITS = {
@@ -57,5 +57,5 @@ def _check_above_zero(duration: Any) -> Any:
 
 
 # These keep the value as it was written, so that saving a definition does not reword it.
-Duration = Annotated[Any, PlainValidator(_check, json_schema_input_type=float | str)]
+Duration = Annotated[Any, PlainValidator(_check), WithJsonSchema({"type": ["number", "string"], "format": "duration"})]
 Timeout = Annotated[Duration, AfterValidator(_check_above_zero)]

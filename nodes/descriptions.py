@@ -1,0 +1,45 @@
+"""Describing node types to people and editors."""
+
+import inspect
+from typing import Any, TypedDict
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import to_json
+
+from edgewise.nodes.declaring import Declared
+from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.planning.behaviour import Lane
+
+
+class Description(TypedDict):
+    type: str
+    version: str
+    description: str
+    lane: Lane | None
+    handles: list[str]
+    """The labels that its edges may have, apart from those that its params add."""
+    params: dict[str, Any]
+    """A JSON Schema."""
+
+
+class _SchemaOfWhatIsCertain(GenerateJsonSchema):
+    """A validator that runs first may accept anything, whatever type it leads to."""
+
+    def function_before_schema(self, schema: Any) -> JsonSchemaValue:
+        return super().function_before_schema(schema) if "json_schema_input_schema" in schema else {}
+
+    def function_wrap_schema(self, schema: Any) -> JsonSchemaValue:
+        return super().function_wrap_schema(schema) if "json_schema_input_schema" in schema else {}
+
+
+def describe(declared: Declared) -> Description:
+    generator = GenerateJsonSchema if declared.is_builtin else _SchemaOfWhatIsCertain
+    schema = declared.signature.model.model_json_schema(schema_generator=generator)
+    return {
+        "type": declared.name,
+        "version": declared.version,
+        "description": inspect.getdoc(declared.function) or "",
+        "lane": declared.lane,
+        "handles": [*(arm.label for arm in declared.behaviour({}, ()).arms), *declared.handles],
+        "params": decode(to_json(schema, inf_nan_mode="null")),
+    }

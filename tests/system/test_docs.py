@@ -1,0 +1,43 @@
+"""The manual's samples run, and its generated page is current."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from docs import generate_nodes
+from edgewise import validate
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def samples(language):
+    found = [
+        (page, text) for page in PAGES for text in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+    ]
+    return pytest.mark.parametrize("text", [text for _, text in found], ids=[page.name for page, _ in found])
+
+
+@samples("python")
+def test_a_python_sample_runs(text, tmp_path):
+    (tmp_path / "sample.py").write_text(text)
+    result = subprocess.run([sys.executable, "sample.py"], cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@samples("json")
+def test_a_definition_is_valid(text):
+    assert validate(json.loads(text)) == []
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_node_reference_is_current():
+    assert generate_nodes.PAGE.read_text() == generate_nodes.page()
