@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from edgewise.async_client import AsyncClient, AsyncRun
     from edgewise.client import Client, Run
     from edgewise.embedding import embedded
     from edgewise.nodes.context import Context, Outputs
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from edgewise.validation import validate
 
 __all__ = [
+    "AsyncClient",
+    "AsyncRun",
     "Client",
     "ConfigurationError",
     "Context",
@@ -44,6 +47,7 @@ __all__ = [
 
 # Names are imported on first use, so that the CLI and each worker process load only what they need.
 _MODULES = {
+    "async_client": "AsyncClient AsyncRun",
     "client": "Client Run",
     "embedding": "embedded",
     "nodes.context": "Context Outputs",

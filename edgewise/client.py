@@ -3,14 +3,15 @@
 import builtins
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from edgewise.nodes.catalog import deployment_catalog
-from edgewise.orchestrator.definitions.ir import Metadata
+from edgewise.orchestrator import following
 from edgewise.orchestrator.engine import Engine
+from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.settings import Deployment
 from edgewise.orchestrator.state.connection import Connection
-from edgewise.orchestrator.views import Event, RunStatus, RunSummary, Snapshot
+from edgewise.orchestrator.views import Event, RunStatus, RunSummary, Snapshot, VersionSummary, WorkflowSummary
 
 Definition = Mapping[str, Any]
 
@@ -26,18 +27,18 @@ class Run:
 
     def snapshot(self) -> Snapshot:
         """The run as it is now."""
-        return self._engine.snapshot(self.id)
+        return Snapshot.model_validate_json(self._engine.snapshot(self.id))
 
     def wait(self, timeout: float | None = None, on_event: Callable[[Event], object] | None = None) -> Snapshot:
         """The final snapshot, whatever the outcome. After `timeout` seconds it raises TimeoutError; the run goes on."""
         if on_event:
             for event in self.events(timeout=timeout):
                 on_event(event)
-        return self._engine.final_snapshot(self.id, timeout)
+        return Snapshot.model_validate_json(following.final_snapshot(self._engine, self.id, timeout))
 
     def events(self, after: int = 0, *, timeout: float | None = None) -> Iterator[Event]:
         """Every event with a `seq` above `after`, in order and as they happen, up to `execution.finished`."""
-        return self._engine.follow(self.id, after, timeout)
+        return (Event.model_validate_json(line) for line in following.follow(self._engine, self.id, after, timeout))
 
     def cancel(self, force: bool = False) -> bool:
         """Stops the run; with `force`, without its `finally` arms. Returns False if it had ended already."""
@@ -70,16 +71,37 @@ class Client:
     def close(self) -> None:
         self._engine.close()
 
-    def save(self, definition: Definition) -> Metadata:
-        """Stores a new version under the definition's name. Raises InvalidWorkflow."""
-        return self._engine.save(definition).workflow.metadata
+    def save(self, definition: Definition) -> WorkflowSummary:
+        """Stores a new version under the definition's name, and arms its triggers. Raises InvalidWorkflow."""
+        return self._engine.workflows.save(definition)
 
-    def enqueue(self, workflow: Definition | str, input: Any = None, *, idempotency_key: str | None = None) -> Run:
+    def workflows(self) -> builtins.list[WorkflowSummary]:
+        return self._engine.workflows.summaries()
+
+    def workflow(self, name: str, version: int | None = None) -> dict[str, Any]:
+        """The stored IR, by default of the latest version. Raises NotFound."""
+        return cast(dict[str, Any], decode(self._engine.workflows.ir(name, version)))
+
+    def versions(self, name: str) -> builtins.list[VersionSummary]:
+        return self._engine.workflows.versions(name)
+
+    def delete(self, name: str) -> None:
+        """Removes a workflow's versions and stops its triggers. Its runs stay, and those under way go on."""
+        self._engine.workflows.delete(name)
+
+    def enqueue(
+        self, workflow: Definition | str, input: Any = None, *, idempotency_key: str | None = None, priority: int = 0
+    ) -> Run:
         """Starts a definition, or the latest version saved under a name. Raises InvalidWorkflow.
 
         For 24 hours, enqueueing the same workflow with the same `idempotency_key` returns the first run.
+        Nodes of runs with a higher `priority`, from -100 to 100, go first.
         """
-        return Run(self._engine, self._engine.enqueue(workflow, input, idempotency_key))
+        return self.run(self._engine.enqueue(workflow, input, idempotency_key, priority))
+
+    def emit(self, type: str, payload: Any = None, *, idempotency_key: str | None = None) -> builtins.list[Run]:
+        """Starts every saved workflow that has an event trigger of that type, with `payload` as its input."""
+        return [self.run(run_id) for run_id in self._engine.emit(type, payload, idempotency_key).values()]
 
     def run(self, run_id: str) -> Run:
         """A handle on a run that was enqueued elsewhere."""
@@ -87,7 +109,7 @@ class Client:
 
     def get(self, run_id: str) -> Snapshot:
         """The snapshot of a run, live or ended. Raises NotFound."""
-        return self._engine.snapshot(run_id)
+        return self.run(run_id).snapshot()
 
     def list(
         self,

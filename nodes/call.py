@@ -120,7 +120,7 @@ class Call(Context):
     def follow(self, path: Path) -> Any:
         value = self.root(path.root, path.by_name)
         if value is NO_OUTPUT:
-            return None
+            return path.follow(None) if path.in_code else None
         if value is secrets() and path.steps and path.steps[0].key not in value:
             if path.in_code or any(step.optional for step in path.steps[:2]):
                 return None

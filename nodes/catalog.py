@@ -1,7 +1,10 @@
 """The node types that a definition may use."""
 
+from functools import cache
+
 import edgewise.nodes.builtin  # noqa: F401  # Importing it declares the types.
 from edgewise.nodes.declaring import Declared, builtin_types, user_types
+from edgewise.nodes.descriptions import Description, describe
 from edgewise.nodes.published import fetch_published
 from edgewise.orchestrator.planning.behaviour import Catalog
 from edgewise.orchestrator.state.connection import Connection
@@ -18,3 +21,13 @@ def workers_catalog(connection: Connection) -> Catalog:
 def deployment_catalog(connection: Connection) -> Catalog:
     """The workers have the last word, since they run the nodes. This process may know types before any has started."""
     return {**user_types, **workers_catalog(connection)}
+
+
+def descriptions(connection: Connection) -> list[Description]:
+    published = {name: each.description for name, each in fetch_published(connection).items()}
+    return [each for _, each in sorted((published | _builtin_descriptions()).items())]
+
+
+@cache
+def _builtin_descriptions() -> dict[str, Description]:
+    return {name: describe(each) for name, each in builtin_types.items()}

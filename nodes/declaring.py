@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, TypeVar
 
-from pydantic.alias_generators import to_camel
-
 from edgewise.nodes.expressions import Compiler, Expression
 from edgewise.nodes.signature import Signature
 from edgewise.orchestrator.definitions.ir import VERSION_PATTERN
@@ -47,11 +45,12 @@ class Declared:
     resume: Callable[..., Any] | None = field(default=None, repr=False)
 
     def compile(self, params: Params, compiler: Compiler) -> dict[str, Expression]:
+        params = self.signature.given(params)
         special = self.compile_hook(compiler, params) if self.compile_hook else {}
         return {key: special.get(key) or compiler.value(value, (key,)) for key, value in params.items()}
 
     def behaviour(self, params: Params, node_ids: Container[str]) -> Behaviour:
-        compiler = Compiler(node_ids)
+        compiler, params = Compiler(node_ids), self.signature.given(params)
         compiler.problems += self.signature.problems(params)
         self.compile(params, compiler)
         behaviour = describe_plain(compiler, self.lane, self.handles)
@@ -105,10 +104,10 @@ def builtin(
     describe: DescribeHook | None = None,
     resume: Callable[..., Any] | None = None,
 ) -> Callable[[Function], Function]:
-    """A built-in type's params are camelCase. A plain function is light, so it must neither block nor run long."""
+    """A plain function is light, so it must neither block nor run long."""
 
     def declare(function: Function) -> Function:
-        signature = Signature(function, lambda parameter: to_camel(parameter.removesuffix("_")))
+        signature = Signature(function, is_builtin=True)
         lane: Lane | None = "async" if inspect.iscoroutinefunction(function) else None
         builtin_types[name] = Declared(
             name, function, signature, lane, handles, "1.0.0", True, compile, describe, resume

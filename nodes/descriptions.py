@@ -1,10 +1,11 @@
 """Describing node types to people and editors."""
 
 import inspect
-from typing import Any, TypedDict
+from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import to_json
+from typing_extensions import TypedDict
 
 from edgewise.nodes.declaring import Declared
 from edgewise.orchestrator.jsontext import decode

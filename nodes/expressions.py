@@ -69,8 +69,10 @@ class Compiler:
         if isinstance(value, list):
             items = [self.value(item, (*place, index), dollars) for index, item in enumerate(value)]
             return lambda call: [item(call) for item in items]
-        members = {key: self.value(member, (*place, key), dollars) for key, member in value.items()}
-        return lambda call: {key: member(call) for key, member in members.items()}
+        members = [
+            (self.value(key, place, dollars), self.value(each, (*place, key), dollars)) for key, each in value.items()
+        ]
+        return lambda call: {as_text(key(call)): member(call) for key, member in members}
 
     def parts(self, text: str, place: Place, dollars: bool = False) -> list[Part]:
         try:
@@ -93,16 +95,20 @@ class Compiler:
         with suppress(ValueError):
             if not has_expression(source):
                 return Plain(constant(decode(source, allow_inf_nan=False)))
-        text = source.strip()
-        is_bare = not (text.startswith("{{") and text.endswith("}}"))
-        path = parse_path(text if is_bare else text[2:-2], self.node_ids)
+        text, is_bare = source.strip(), True
+        with suppress(UnclosedHole):
+            match list(split(text, self.node_ids)):
+                case [Hole(inside, _)]:  # Braces around all of it are needless, and harmless.
+                    source, is_bare = inside, False
+        path = parse_path(source, self.node_ids)
         if not path or path.root in own_names or (is_bare and not _PROPERTY_CHAIN.fullmatch(text)):
-            return self.sandboxed(source, place, own_names=own_names)
+            return self.sandboxed(text if path else source, place, own_names=own_names)
         if is_bare:
             self._refer_by_identifier(path.root, place, required=self._names_a_node(path.root))
         else:
-            self.refer(path, text, place)
-        in_code = replace(path, in_code=True)
+            self._refer_in_code(path, place)
+        steps = [step._replace(optional=step.optional or not is_bare) for step in path.steps[:1]]
+        in_code = replace(path, steps=(*steps, *path.steps[1:]), in_code=True)
         return Plain(lambda call: call.follow(in_code))
 
     def sandboxed(
@@ -126,7 +132,7 @@ class Compiler:
             return Plain(constant(None))
         for path in code.paths:
             if path.by_name or path.root not in own_names:
-                self.refer(path, f"{{{{{path.text}}}}}", place)
+                self._refer_in_code(path, place)
         if code.any_node:
             self.references.append(Reference(EVERY_NODE, "$node", place, by_name=True, required=False))
         for name in sorted(code.names.difference(own_names)):
@@ -138,6 +144,13 @@ class Compiler:
 
     def refer(self, path: Path, text: str, place: Place) -> None:
         self.references.append(Reference(path.root, text, place, path.by_name))
+
+    def _refer_in_code(self, path: Path, place: Place) -> None:
+        text = f"{{{{{path.text}}}}}"
+        self.refer(path, text, place)
+        if path.hint and path.steps:  # In code a missing key is no error, so the mistake would go unnoticed.
+            message = f'{text} is ambiguous: for a key, write ["{path.steps[-1].key}"]{path.hint}'
+            self.problems.append(Problem("invalid_expression", place, message))
 
     def _refer_by_identifier(self, name: str, place: Place, required: bool, shown: str | None = None) -> None:
         self.references.append(Reference(name, shown or "the code", place, in_code=True, required=required))

@@ -29,6 +29,12 @@ class Path:
     in_code: bool = False
     """As in JavaScript, a missing key is then no error until a key of it is read."""
 
+    @property
+    def hint(self) -> str:
+        """For a path that looks like a subtraction, a clause to end a message with."""
+        looks_like_one = re.search(r"\w-([0-9]+|[a-z])$", self.text)
+        return "; to subtract, put spaces around the -" if looks_like_one else ""
+
     def follow(self, value: Any) -> Any:
         """Walk from the root's value. A missing key is an error unless `?.` stands before or after it."""
         for position, (key, _) in enumerate(self.steps):
@@ -38,12 +44,16 @@ class Path:
                 value = value[int(key)]
             elif key == "length" and isinstance(value, list | str):
                 value = len(value) if isinstance(value, list) else len(value.encode("utf-16-le")) // 2
+            elif self.in_code and isinstance(value, str) and key.isdecimal():
+                value = value[int(key) : int(key) + 1] or None
             elif any(step.optional for step in self.steps[position : position + 2]):
                 return None
-            elif self.in_code and (value is not None or position == 0):
+            elif self.in_code and value is not None:
                 value = None
             else:
-                raise ExpressionError(f"{{{{{self.text}}}}} has no value: there is no {key!r} in {_describe(value)}")
+                raise ExpressionError(
+                    f"{{{{{self.text}}}}} has no value: there is no {key!r} in {_describe(value)}{self.hint}"
+                )
         return value
 
 

@@ -31,6 +31,8 @@ def _tree(chains: list[list[str]]) -> KeyTree:
 
 
 def pruned(value: Any, keys: KeyTree) -> Any:
+    if isinstance(value, list) and keys == {"length": None}:
+        return {"length": len(value)}
     if keys is None or not isinstance(value, dict):
         return value
     return {key: pruned(value[key], inner) for key, inner in keys.items() if key in value}

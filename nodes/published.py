@@ -14,6 +14,7 @@ from edgewise.orchestrator.errors import format_place
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import Behaviour
 from edgewise.orchestrator.state.connection import PREFIX, Connection
+from edgewise.orchestrator.state.current import CURRENT
 
 if TYPE_CHECKING:
     import jsonschema
@@ -28,8 +29,13 @@ def records_of(types: Iterable[Declared]) -> dict[str, bytes]:
 
 def publish(connection: Connection, records: Mapping[str, bytes], replace: bool = True) -> None:
     """A worker replaces them as it starts, and later only puts back what Redis has lost."""
-    if records:
-        connection.send(*(("HSET" if replace else "HSETNX", _KEY, *pair) for pair in records.items()))
+    if not records:
+        return
+    before, *_ = connection.send(
+        ("HMGET", _KEY, *records), *(("HSET" if replace else "HSETNX", _KEY, *pair) for pair in records.items())
+    )
+    if replace and any(old not in (None, new) for old, new in zip(before, records.values(), strict=True)):
+        connection.command("DEL", CURRENT)  # Saved workflows are then compiled again, for the types as they are now.
 
 
 def fetch_published(connection: Connection) -> dict[str, "Published"]:

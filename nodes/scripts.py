@@ -7,12 +7,12 @@ from typing import Any
 from edgewise.nodes.call import NO_OUTPUT, Call
 from edgewise.nodes.pruning import keys_used, pruned
 from edgewise.nodes.sandbox import Code, FetchRequest, FetchResponse
+from edgewise.orchestrator.planning.bindings import RESERVED, SUPPLIED
 
 EXPRESSION_SECONDS = 10.0
 Locals = Mapping[str, Any]
 """Names that the node itself gives to its code."""
 NO_LOCALS: Locals = {}
-_SUPPLIED = frozenset({"input", "inputs", "$input", "$inputs", "event", "env", "ctx"})
 
 
 class Script(ABC):
@@ -55,8 +55,8 @@ class Sandboxed(Script):
             if name in locals:
                 variables[name] = locals[name]
             elif name == "$node":
-                variables[name] = {each: _or_null(call.root(each, by_name=True)) for each in call.job.node_names}
-            elif name in call.job.names or name in _SUPPLIED:
+                variables[name] = pruned({each: _or_null(call.root(each, True)) for each in call.job.node_names}, keys)
+            elif name in call.job.names or name in SUPPLIED or name in RESERVED:
                 variables[name] = pruned(_or_null(call.root(name)), keys)
         return variables
 

@@ -61,6 +61,12 @@ def _spellings(value: str) -> set[str]:
         quote(raw),
         quote_plus(raw),
         base64.b64encode(raw).decode(),
+        *(each for each in _inside_base64(raw) if len(each) >= _DISTINCTIVE),
         *escaped,
         *parts,
     }
+
+
+def _inside_base64(raw: bytes) -> list[str]:
+    """What it becomes within longer base64, such as a Basic login, depends on where it starts."""
+    return [base64.b64encode(raw[skip:][: (len(raw) - skip) // 3 * 3]).decode() for skip in range(3)]

@@ -7,18 +7,20 @@ from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from edgewise.nodes.context import Context
 from edgewise.nodes.errors import InvalidParams
-from edgewise.nodes.expressions import has_expression
+from edgewise.nodes.expressions import has_expression, is_blank
 from edgewise.orchestrator.definitions.problems import Problem, explain, locate
 
 
 class Signature:
-    def __init__(self, function: Callable[..., Any], key_of: Callable[[str], str] = str) -> None:
-        """`key_of` gives the key that a definition uses for a parameter."""
-        self._function, self._key_of = function, key_of
+    def __init__(self, function: Callable[..., Any], is_builtin: bool = False) -> None:
+        """A built-in type's params are camelCase, and an optional one that is blank counts as absent."""
+        self._function = function
+        self._key_of: Callable[[str], str] = (lambda name: to_camel(name.removesuffix("_"))) if is_builtin else str
         parameters = list(inspect.signature(function).parameters.values())
         self.takes_context = bool(parameters) and _is_context(parameters[0])
         parameters = parameters[self.takes_context :]
@@ -27,6 +29,14 @@ class Signature:
                 raise TypeError(f"a node takes its context first and its params by name, which rules out {parameter}")
         self._takes_any_key = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
         self._parameters = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD]
+        self._blankable = {
+            self._key_of(each.name) for each in parameters if is_builtin and each.default is not each.empty
+        }
+
+    def given(self, params: dict[str, Any]) -> dict[str, Any]:
+        if not self._blankable:
+            return params
+        return {key: value for key, value in params.items() if key not in self._blankable or not is_blank(value)}
 
     @cached_property
     def model(self) -> type[BaseModel]:
@@ -55,11 +65,11 @@ class Signature:
                     place = locate(error, params)
                     yield Problem("invalid_params", place, explain(error, self.model, ("params", *place)))
 
-    def arguments(self, params: Mapping[str, Any]) -> dict[str, Any]:
+    def arguments(self, params: dict[str, Any]) -> dict[str, Any]:
         if not params and not self._parameters:
             return {}
         try:
-            checked = self.model.model_validate(params)
+            checked = self.model.model_validate(self.given(params))
         except ValidationError as invalid:
             errors = _one_for_each_place(invalid, params)
             messages = [explain(error, self.model, ("params", *locate(error, params))) for error in errors]

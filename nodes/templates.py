@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from edgewise.nodes.paths import parse_path
 
-_STRING_OR_BRACE = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`|[{}]""", re.DOTALL)
+_STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""
+_REGEX = r"(?<=[(,=:])\s*/(?:[^/\\\n]|\\.)++/"
+_TOKEN = re.compile(f"{_STRING}|{_REGEX}|[{{}}]", re.DOTALL)
 _SIMPLE = re.compile(r"\{\{([^{}]*+)\}\}")
 _OPENING = re.compile(r"\{\{")
 _OPENING_OR_DOLLAR = re.compile(r"\{\{|\$\{")
@@ -47,7 +49,7 @@ def split(text: str, node_ids: Container[str], dollars: bool = False) -> Iterato
 
 def _end_of_source(text: str, position: int) -> int | None:
     depth = 0
-    for token in _STRING_OR_BRACE.finditer(text, position):
+    for token in _TOKEN.finditer(text, position):
         depth += {"{": 1, "}": -1}.get(token[0], 0)
         if depth < 0:
             return token.start()

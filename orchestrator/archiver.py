@@ -6,7 +6,7 @@ from edgewise.orchestrator.jsontext import dumps
 from edgewise.orchestrator.state import snapshots
 from edgewise.orchestrator.state.connection import PREFIX
 from edgewise.orchestrator.state.live import EVENT_PAGE, LiveRuns
-from edgewise.orchestrator.store.records import Row, Store
+from edgewise.orchestrator.store.runs import Row, RunStore
 
 LINGER_MS = 1000
 """An ended run stays in Redis this long, so that those who waited for it need not ask SQL."""
@@ -15,7 +15,7 @@ _BYTES_PER_WRITE = 16 * 2**20
 
 
 class Archiver:
-    def __init__(self, live: LiveRuns, store: Store) -> None:
+    def __init__(self, live: LiveRuns, store: RunStore) -> None:
         self._live, self._connection, self._store = live, live.connection, store
 
     def archive(self, linger_ms: int = LINGER_MS) -> bool:
@@ -38,7 +38,7 @@ class Archiver:
     def _spill(self, run_id: str) -> None:
         while (page := self._live.events(run_id, 0)) and len(page.events) == EVENT_PAGE:
             last_seq = page.after + EVENT_PAGE
-            self._store.archive(events=[_event_row(run_id, last_seq, page.events)])
+            self._write([], [_event_row(run_id, last_seq, page.events)])
             self._connection.call("forget_events", run_id, last_seq)
 
     def _read(self, run_ids: list[str], runs: list[Row], events: list[Row]) -> None:
@@ -66,9 +66,7 @@ class Archiver:
                 events.append(_event_row(run_id, int(fields[b"seq"]), lines))
 
     def _write(self, runs: list[Row], events: list[Row]) -> None:
-        missing = self._store.missing_definitions({run["digest"] for run in runs})
-        definitions = [{"digest": each, "ir": self._live.plan_field(each, "ir").decode()} for each in missing]
-        self._store.archive(definitions=definitions, runs=runs, events=events)
+        self._store.archive(runs, events, lambda digest: self._live.plan_field(digest, "ir").decode())
         runs.clear()
         events.clear()
 

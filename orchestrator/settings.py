@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.errors import ConfigurationError
 
 DEFAULT_SLICE_MS = 20
@@ -44,3 +45,16 @@ def slice_ms() -> int:
     if not text.isdecimal() or int(text) > MAX_SLICE_MS:
         raise ConfigurationError(f"EDGEWISE_SLICE_MS must be a whole number from 0 to {MAX_SLICE_MS}, not {text!r}")
     return int(text)
+
+
+def retention_ms() -> int | None:
+    """How long ended runs stay in SQL; None for ever."""
+    text = os.environ.get("EDGEWISE_RETENTION", "").strip()
+    if text.lower() in ("", "forever"):
+        return None
+    try:
+        if not text[-1].isalpha():
+            raise ValueError("it needs a unit, as in '30 days'")
+        return milliseconds(text)
+    except ValueError as error:
+        raise ConfigurationError(f"EDGEWISE_RETENTION is {text!r}: {error}") from None

@@ -1,8 +1,11 @@
-"""What users see of a run: its snapshot and its events."""
+"""What users see of runs and of saved workflows."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Literal
 
+from pydantic import computed_field
+
+from edgewise.orchestrator.definitions.triggers import CronTrigger, Trigger
 from edgewise.orchestrator.models import Model, omitted_if_none
 
 RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "canceled"]
@@ -36,6 +39,8 @@ class NodeSnapshot(Model):
     started_at: datetime | None = None
     finished_at: datetime | None = None
     traceback: str | None = omitted_if_none()
+    child_id: str | None = omitted_if_none()
+    """The run that a `sub_workflow` node started."""
 
 
 class RunSummary(Model):
@@ -70,3 +75,29 @@ class Event(Model):
     message: str | None = omitted_if_none()
     status: RunStatus | None = omitted_if_none()
     error: NodeError | None = omitted_if_none()
+
+
+class WorkflowTrigger(Model):
+    trigger: Trigger
+    node_id: str | None = None
+    """None for the IR's own `trigger`."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def next_at(self) -> datetime | None:
+        return self.trigger.next_tick(datetime.now(UTC)) if isinstance(self.trigger, CronTrigger) else None
+
+
+class WorkflowSummary(Model):
+    name: str
+    version: int
+    kind: Literal["workflow", "script"]
+    description: str | None
+    created_at: datetime
+    updated_at: datetime
+    triggers: list[WorkflowTrigger]
+
+
+class VersionSummary(Model):
+    version: int
+    saved_at: datetime

@@ -6,7 +6,7 @@ import pytest
 from edgewise import embedded
 from edgewise.orchestrator.state.connection import Connection
 from tests.support import probes
-from tests.support.deployment import Deployment, RedisServer
+from tests.support.deployment import Deployment, PostgresServer, RedisServer, postgres_program
 from tests.support.service import serving
 from tests.support.stepping import Stepper
 
@@ -91,3 +91,33 @@ def fake_stepper(tmp_path):
 def stepper(request):
     """The Lua runs on both, because fakeredis is not faithful in every detail."""
     return request.getfixturevalue(request.param)
+
+
+def require(program, name):
+    """A user's machine may lack it. CI installs it, so there a missing one is a failure."""
+    if not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return program
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    require(postgres_program("initdb"), "PostgreSQL")
+    server = PostgresServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'edgewise.db'}"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def sql_stepper(redis_server, database_url):
+    redis_server.client.flushall()
+    stepper = Stepper(Connection(redis_server.url), database_url)
+    yield stepper
+    stepper.close()

@@ -9,6 +9,8 @@ from celery.loaders.base import BaseLoader
 from redis.connection import SSLConnection, parse_url
 
 TASK_NAME = "edgewise.node"
+WATCHED = "edgewise:watched"
+"""This key exists while a Flower runs."""
 
 
 class _Loader(BaseLoader):  # type: ignore[misc]

@@ -24,11 +24,12 @@ from edgewise.orchestrator.planning.behaviour import Lane
 from edgewise.orchestrator.planning.plan import QUEUES
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.workers.async_lane import ASYNC_GRACE_SECONDS, TASKS_AT_ONCE, AsyncPool, current_job
-from edgewise.workers.celery_app import App
+from edgewise.workers.celery_app import WATCHED, App
+from edgewise.workers.logs import set_up_logging
 from edgewise.workers.options import GRACE_SECONDS, WorkerOptions
 from edgewise.workers.oversight import Overseer
 from edgewise.workers.process_lane import ProcessRuntime, prepare_child
-from edgewise.workers.processes import Parent, kill_session, set_up_logging
+from edgewise.workers.processes import Parent, kill_session
 from edgewise.workers.task import NodeTask
 
 
@@ -65,6 +66,7 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
         concurrency=concurrency,
         without_gossip=True,
         without_mingle=True,
+        task_events=bool(connection.command("EXISTS", WATCHED)),
         quiet=True,
     )
 
@@ -73,7 +75,7 @@ def main() -> None:
     options, lane, name = WorkerOptions.inherited(), cast(Lane, sys.argv[1]), sys.argv[2]
     parent = Parent(when_gone=lambda: kill_session(os.getpid()))
     sys.path[:] = dict.fromkeys([*options.import_path, *sys.path])
-    set_up_logging(options)
+    set_up_logging(quiet=bool(options.embedded_dir))
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Having a receiver keeps Celery from doing it.
     signals.worker_ready.connect(lambda **_: parent.report(), weak=False)
     warnings.simplefilter("ignore", SecurityWarning)  # It is about root and pickle, which this app does not accept.

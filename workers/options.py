@@ -21,6 +21,7 @@ class WorkerOptions:
     embedded_dir: str | None = None
     """Where to run a private Redis. Such a worker logs nothing but its own faults."""
     keeps_data: bool = True
+    ready_file: str | None = None
 
     def environment(self) -> dict[str, str]:
         """The URLs may hold passwords, which a command line would show to every user of the machine."""

@@ -13,7 +13,7 @@ _DEFAULT_DATABASE = f"{PREFIX}default-database"
 
 
 def check_deployment(connection: Connection, database_url: str) -> None:
-    connection.call("list", "0", 0, "status")  # Any call shows that Redis is there and can run our Lua.
+    connection.check()
     info = dict(re.findall(r"(\w+):(\S+)", connection.command("INFO").decode()))
     if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
         raise ConfigurationError(
@@ -29,6 +29,6 @@ def check_deployment(connection: Connection, database_url: str) -> None:
         first = connection.command("SET", _DEFAULT_DATABASE, here, "NX", "GET")
         if first and first.decode() != here:
             raise ConfigurationError(
-                f"other workers on this Redis keep ended runs in {first.decode()}, which this one cannot share; "
+                f"others on this Redis keep ended runs in {first.decode()}, which this one cannot share; "
                 "set EDGEWISE_DATABASE_URL to one database for all of them"
             )

@@ -1,6 +1,5 @@
 """Starting the worker's processes so that they report when they are ready, and never outlive their parent."""
 
-import logging
 import os
 import signal
 import subprocess
@@ -102,11 +101,3 @@ def _members(session: int) -> Iterator[int]:
         with suppress(OSError):
             if os.getsid(pid) == session:
                 yield pid
-
-
-def set_up_logging(options: WorkerOptions) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("edgewise").setLevel(logging.WARNING if options.embedded_dir else logging.INFO)
-    # Snapshots and events tell an embedded user of timeouts and crashes, which Celery would log with its own stack.
-    for name in ("celery", "kombu", "multiprocessing"):
-        logging.getLogger(name).setLevel(logging.CRITICAL if options.embedded_dir else logging.WARNING)

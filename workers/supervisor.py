@@ -16,10 +16,11 @@ from urllib.parse import unquote, urlsplit
 
 from edgewise.orchestrator.errors import EdgewiseError, Unavailable
 from edgewise.orchestrator.state.connection import Connection
+from edgewise.workers.logs import set_up_logging
 from edgewise.workers.options import WorkerOptions
 from edgewise.workers.preflight import check_deployment
 from edgewise.workers.private_redis import PrivateRedis
-from edgewise.workers.processes import Parent, Subprocess, set_up_logging
+from edgewise.workers.processes import Parent, Subprocess
 
 log = logging.getLogger("edgewise.worker")
 _WATCH_SECONDS = 0.05
@@ -64,7 +65,7 @@ class Supervisor:
                 self._lanes[lane] = _Lane(lane, options)
             from edgewise.workers.upkeep import Upkeep  # Slow to import, so it overlaps the start of the lanes.
 
-            upkeep = Upkeep(options.redis_url, options.database_url)
+            upkeep = Upkeep(options)
             for each in self._lanes.values():
                 each.child.wait_until_ready()
             upkeep.start()
@@ -117,11 +118,11 @@ def _socket_path(options: WorkerOptions) -> str:
 
 def main() -> None:
     options = WorkerOptions.inherited()
-    set_up_logging(options)
     supervisor = Supervisor(options)
     parent = Parent(when_gone=supervisor.stop)
     signal.signal(signal.SIGTERM, lambda *_: supervisor.drain())
     try:
+        set_up_logging(quiet=True)
         supervisor.run(parent.report)
     except EdgewiseError as error:
         parent.report(error)

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from contextvars import copy_context
 from typing import Any
 
 import celery
@@ -16,13 +17,14 @@ from edgewise.orchestrator.planning.behaviour import Lane
 from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, hand_back
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.workers.celery_app import TASK_NAME
+from edgewise.workers.logs import current_node, place_of
 
 log = logging.getLogger("edgewise.worker")
 _SLOW_CLAIM_SECONDS = 0.1
 
 
 class AttemptFailed(Exception):
-    """What Celery and Flower are shown. The node's own exception may hold secrets."""
+    """What Celery and Flower are shown. The node's own message may quote its data."""
 
 
 class NodeTask(celery.Task):  # type: ignore[misc]
@@ -43,7 +45,10 @@ class NodeTask(celery.Task):  # type: ignore[misc]
         lanes = sorted((name, each.lane) for name, each in self._types.items())
         self._profile = hashlib.sha256(repr((lane, lanes)).encode()).hexdigest()[:8]
 
-    def run(self, queue: str, node_type: str, timeout_ms: int) -> Any:
+    def run(self, *args: Any) -> Any:
+        return copy_context().run(self._run_slice, *args)  # So that later logs are not put down to its last node.
+
+    def _run_slice(self, queue: str, node_type: str, timeout_ms: int) -> Any:
         request, declared = self.request, self._types.get(node_type)
         if not declared:
             return hand_back(self._connection, request.id)
@@ -60,6 +65,7 @@ class NodeTask(celery.Task):  # type: ignore[misc]
                 # Celery's clock has been running, so the node would be cut short.
                 return hand_back(self._connection, request.id, request.holder)
             while assignment:
+                current_node.set(assignment)
                 started = time.monotonic()
                 outcome = prepare(assignment.job).run(assignment, claim, runtime)
                 ended, count = time.monotonic(), count + 1
@@ -71,9 +77,11 @@ class NodeTask(celery.Task):  # type: ignore[misc]
 
     def _after(self, failure: Failure, assignment: Assignment, delay_ms: int | None) -> Exception:
         """The exception that ends the task, once Redis has recorded the failure."""
-        where = f"run={assignment.ref.partition(b'/')[0].decode()} node={assignment.node_id.decode()}"
-        error = AttemptFailed(f"{where}: {failure.error['type']}: {failure.error['message']}")
-        log.info("attempt %s failed: %s", assignment.attempt.decode(), error)
+        where = place_of(assignment)
+        log.info(
+            "attempt %s failed: %s: %s", assignment.attempt.decode(), failure.error["type"], failure.error["message"]
+        )
+        error = AttemptFailed(f"{where}: {failure.error['type']}")
         if delay_ms is None:
             return error
         queue, _, timeout_ms = self.request.args

@@ -5,32 +5,42 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
 
+from edgewise.nodes.catalog import workers_catalog
 from edgewise.orchestrator.archiver import Archiver
+from edgewise.orchestrator.cron import Cron
+from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import Unavailable
 from edgewise.orchestrator.planning.plan import QUEUES
+from edgewise.orchestrator.settings import retention_ms
 from edgewise.orchestrator.state.connection import Connection
-from edgewise.orchestrator.state.live import LiveRuns
-from edgewise.orchestrator.store.records import Store
 from edgewise.workers.celery_app import App
-from edgewise.workers.options import GRACE_SECONDS
+from edgewise.workers.options import GRACE_SECONDS, WorkerOptions
 
 log = logging.getLogger("edgewise.worker")
 _TICK_SECONDS = 0.025
 _ARCHIVE_SECONDS = 0.25
+_MEND_SECONDS = 5
+_PURGE_SECONDS = 60
 _AFTER_FAULT_SECONDS = 0.5
 
 
 class Upkeep:
-    def __init__(self, redis_url: str, database_url: str) -> None:
+    def __init__(self, options: WorkerOptions) -> None:
+        redis_url, database_url, self._ready_file = options.redis_url, options.database_url, options.ready_file
         self._connection = Connection(redis_url, patience=0)
-        self._archiver = Archiver(LiveRuns(self._connection), Store(database_url))
+        self._engine = engine = Engine(self._connection, database_url, partial(workers_catalog, self._connection))
+        self._retention_ms = retention_ms()
+        self._archiver = Archiver(engine.live, engine.store.runs)
         self._app = App(redis_url)
         self._revoked_at = -GRACE_SECONDS
         self._stopping = threading.Event()
         self._threads = [
             threading.Thread(target=self._repeat, args=(duty,), name=duty.__name__, daemon=True)
-            for duty in (self._tick, self._archive)
+            for duty in (self._tick, self._archive, Cron(engine).fire_due, self._mend, self._purge, self._show_health)
         ]
 
     def start(self) -> None:
@@ -72,3 +82,19 @@ class Upkeep:
 
     def _archive(self) -> float:
         return 0 if self._archiver.archive() else _ARCHIVE_SECONDS
+
+    def _mend(self) -> float:
+        self._engine.workflows.mend_copies()
+        return _MEND_SECONDS
+
+    def _purge(self) -> float:
+        if self._retention_ms is None:
+            return _PURGE_SECONDS
+        age = timedelta(milliseconds=self._retention_ms)
+        return 0.05 if self._engine.store.runs.purge(age) else min(max(age.total_seconds() / 10, 1), _PURGE_SECONDS)
+
+    def _show_health(self) -> float:
+        if self._ready_file:
+            self._connection.command("PING")
+            Path(self._ready_file).touch()
+        return 1

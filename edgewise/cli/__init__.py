@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from edgewise.cli import definitions, running, serving
+from edgewise.cli import definitions, managing, running, serving
 from edgewise.cli.common import CANCELED, INVALID, printable
 
 
@@ -31,5 +31,14 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
 
-for command in (running.run, definitions.validate, serving.worker):
+for command in (
+    running.run,
+    definitions.validate,
+    managing.workflows,
+    managing.runs,
+    serving.worker,
+    serving.serve,
+    serving.dev,
+    serving.flower,
+):
     main.add_command(command)

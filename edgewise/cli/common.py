@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,12 +15,16 @@ if TYPE_CHECKING:
     from edgewise.orchestrator.errors import Fault
 
 FAILED, INVALID, CANCELED = 1, 2, 130
+EXIT_CODES = {"succeeded": 0, "failed": FAILED, "canceled": CANCELED}
 
 nodes_option = click.option(
     "--nodes", multiple=True, metavar="FILE", help="A file or module that declares node types. May be repeated."
 )
 concurrency_option = click.option(
     "--concurrency", type=click.IntRange(min=1), metavar="N", help="Processes for sync nodes. Default: one per core."
+)
+input_option = click.option(
+    "--input", "run_input", metavar="JSON", help="The run's input, or @FILE to read it from a file."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output.")
 
@@ -45,3 +51,14 @@ def print_faults(file: str, faults: Sequence["Fault"], as_json: bool) -> None:
         click.echo("\n".join(printable(f"{file}: {fault}") for fault in faults), err=True)
     else:
         click.echo(f"{file} is valid")
+
+
+@contextmanager
+def reporting_faults(file: str, as_json: bool) -> Iterator[None]:
+    from edgewise.orchestrator.errors import InvalidWorkflow
+
+    try:
+        yield
+    except InvalidWorkflow as invalid:
+        print_faults(file, invalid.errors, as_json)
+        sys.exit(INVALID)

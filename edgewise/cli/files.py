@@ -1,23 +1,27 @@
-"""Reading the JSON that people give on the command line, with errors that say where it is wrong."""
+"""Reading the JSON that people give on the command line."""
 
-import json
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
-from edgewise.orchestrator.errors import Fault, InvalidInput, InvalidWorkflow
+from edgewise.orchestrator.definitions.reading import is_ir
+from edgewise.orchestrator.definitions.text import parse, unreadable
+from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.jsontext import MAX_BYTES
-
-_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}]|NaN|Infinity')
 
 
 def read_definition(file: str) -> Any:
-    """Raises InvalidWorkflow if the file holds no JSON."""
+    """One without a name is called after its file. Raises InvalidWorkflow if the file holds no JSON."""
     try:
-        return _parse(_read(file))
+        definition = parse(_read(file))
     except ValueError as error:
-        raise InvalidWorkflow([Fault(code="unreadable", path="", message=str(error))]) from None
+        raise unreadable(error) from None
+    if isinstance(definition, str):
+        return [definition]  # Text would pass for the name of a saved workflow.
+    holder = definition.setdefault("metadata", {}) if is_ir(definition) else definition
+    if isinstance(holder, dict) and file != "-" and Path(file).stem.isprintable():
+        holder.setdefault("name", Path(file).stem)
+    return definition
 
 
 def read_value(argument: str | None, option: str) -> Any:
@@ -26,7 +30,7 @@ def read_value(argument: str | None, option: str) -> Any:
         return None
     is_file = argument.startswith("@")
     try:
-        return _parse(_read(argument[1:]) if is_file else argument)
+        return parse(_read(argument[1:]) if is_file else argument)
     except ValueError as error:
         hint = f"; for a file, write @{argument}" if not is_file and argument.endswith(".json") else ""
         raise InvalidInput(f"{argument[1:] if is_file else option}: {error}{hint}") from None
@@ -41,68 +45,3 @@ def _read(file: str) -> bytes:
     if len(data) > 4 * MAX_BYTES:
         raise ValueError(f"the file is too large; the limit is {MAX_BYTES:,} bytes of compact JSON")
     return data
-
-
-class _NotStrict(Exception):
-    pass
-
-
-def _refuse(_: str) -> None:
-    raise _NotStrict
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        raise _NotStrict
-    return members
-
-
-def _parse(data: bytes | str) -> Any:
-    try:
-        text = data if isinstance(data, str) else data.decode(json.detect_encoding(data))
-        try:
-            return json.loads(text, object_pairs_hook=_unique, parse_constant=_refuse)
-        except _NotStrict:
-            raise _locate_leniency(text) from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line}: the text is not UTF-8; save the file as UTF-8") from None
-    except json.JSONDecodeError as error:
-        error = _reworded(error)
-        raise ValueError(f"line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
-    except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
-
-
-def _locate_leniency(text: str) -> json.JSONDecodeError:
-    """Finds the duplicate key or the NaN that Python's parser lets through, and gives no place for."""
-    objects: list[set[str]] = []
-    for token in _TOKEN.finditer(text):
-        if token[0] == "{":
-            objects.append(set())
-        elif token[0] == "}":
-            objects.pop()
-        elif not token[1]:
-            return json.JSONDecodeError(f"{token[0]} is not a JSON number", text, token.start())
-        elif token[2]:
-            if (key := json.loads(token[1])) in objects[-1]:
-                return json.JSONDecodeError(f"duplicate key {key!r}", text, token.start())
-            objects[-1].add(key)
-    raise AssertionError("the parser saw what this did not")
-
-
-def _reworded(error: json.JSONDecodeError) -> json.JSONDecodeError:
-    text, position = error.doc, error.pos
-    before, after = text[:position].rstrip(), text[position:]
-    if not text.strip():
-        message = "it is empty"
-    elif before.endswith(",") and after.startswith(("}", "]")):
-        message, position = "a trailing comma is not allowed", len(before) - 1
-    elif after.startswith(("//", "/*", "#")):
-        message = "a comment is not allowed"
-    elif after.startswith(("'", "\u201c", "\u201d", "\u2018")):
-        message = 'text needs straight double quotes (")'
-    else:
-        message = error.msg.removesuffix(" at").removesuffix(" starting")
-    return json.JSONDecodeError(message, text, position)

@@ -4,33 +4,29 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from edgewise.cli.common import (
-    CANCELED,
-    FAILED,
-    INVALID,
+    EXIT_CODES,
     concurrency_option,
+    input_option,
     json_option,
     nodes_option,
     plain,
-    print_faults,
     print_json,
+    reporting_faults,
 )
 
 if TYPE_CHECKING:
     from edgewise.client import Client, Run
 
-EXIT_CODES = {"succeeded": 0, "failed": FAILED, "canceled": CANCELED}
-
 
 @click.command()
 @click.argument("file")
 @click.argument("called", nargs=-1, metavar="[FILE]...")
-@click.option("--input", "run_input", metavar="JSON", help="The run's input, or @FILE to read it from a file.")
+@input_option
 @click.option("--event", "events", multiple=True, metavar="TYPE[=JSON]", help="Send an event to the run as it starts.")
 @nodes_option
 @concurrency_option
@@ -49,14 +45,14 @@ def run(
     It starts a private Redis and workers, unless EDGEWISE_REDIS_URL names a deployment.
     Exits 0 (succeeded), 1 (failed), 2 (invalid) or 130 (canceled with Ctrl-C).
     """
-    from edgewise.cli.files import read_value
+    from edgewise.cli.files import read_definition, read_value
     from edgewise.cli.progress import open_progress
     from edgewise.orchestrator.settings import has_deployment
 
     definitions = {}
     for name in (file, *called):
-        with _reporting_faults(name, as_json):
-            definitions[name] = _read_named(name)
+        with reporting_faults(name, as_json):
+            definitions[name] = read_definition(name)
     value = read_value(run_input, "--input")
     sent = [(kind, read_value(payload or None, "--event")) for kind, _, payload in (e.partition("=") for e in events)]
     # It may call itself. In a deployment, saving it would change what others run.
@@ -65,10 +61,10 @@ def run(
         progress = stack.enter_context(open_progress(quiet=as_json))
         client = stack.enter_context(_connect(nodes, concurrency, progress.workers_output))
         for name in dict.fromkeys(saved):
-            with _reporting_faults(name, as_json):
+            with reporting_faults(name, as_json):
                 client.save(definitions[name])
         with _canceling_on_interrupt() as on_enqueued:
-            with _reporting_faults(file, as_json):
+            with reporting_faults(file, as_json):
                 started = client.enqueue(definitions[file], value)
             on_enqueued(started)
             for event in sent:
@@ -83,31 +79,6 @@ def run(
             with suppress(TimeoutError):
                 client.run(busy[0].id).wait(0.2)
     sys.exit(EXIT_CODES[snapshot.status])
-
-
-def _read_named(file: str) -> Any:
-    """A definition without a name is called after its file."""
-    from edgewise.cli.files import read_definition
-    from edgewise.orchestrator.definitions.reading import is_ir
-
-    definition = read_definition(file)
-    if not isinstance(definition, dict):
-        return [definition] if isinstance(definition, str) else definition  # Text would pass for a saved name.
-    holder = definition.setdefault("metadata", {}) if is_ir(definition) else definition
-    if isinstance(holder, dict) and Path(file).stem.isprintable():
-        holder.setdefault("name", Path(file).stem)
-    return definition
-
-
-@contextmanager
-def _reporting_faults(file: str, as_json: bool) -> Iterator[None]:
-    from edgewise.orchestrator.errors import InvalidWorkflow
-
-    try:
-        yield
-    except InvalidWorkflow as invalid:
-        print_faults(file, invalid.errors, as_json)
-        sys.exit(INVALID)
 
 
 @contextmanager

@@ -1,14 +1,25 @@
-"""Commands that run a part of a deployment."""
+"""Commands that run a part of a deployment, or all of one."""
+
+import os
+from collections.abc import Callable
+from typing import Any
 
 import click
 
 from edgewise.cli.common import concurrency_option, nodes_option
 
 
+def _address_options(port: int) -> Callable[[Callable[..., Any]], Any]:
+    host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+    port_option = click.option("--port", type=click.IntRange(0, 65535), default=port, show_default=True)
+    return lambda command: host_option(port_option(command))
+
+
 @click.command()
 @nodes_option
 @concurrency_option
-def worker(nodes: tuple[str, ...], concurrency: int | None) -> None:
+@click.option("--ready-file", metavar="PATH", help="A file to touch every second while it is healthy.")
+def worker(nodes: tuple[str, ...], concurrency: int | None, ready_file: str | None) -> None:
     """Run nodes for the deployment that EDGEWISE_REDIS_URL and EDGEWISE_DATABASE_URL name.
 
     Ctrl-C or SIGTERM lets running nodes finish. A second one stops them, and other workers run them again.
@@ -18,13 +29,15 @@ def worker(nodes: tuple[str, ...], concurrency: int | None) -> None:
 
     from edgewise.orchestrator.settings import Deployment, slice_ms
     from edgewise.orchestrator.state.connection import without_password
+    from edgewise.workers.logs import set_up_logging
     from edgewise.workers.options import WorkerOptions
-    from edgewise.workers.processes import set_up_logging
     from edgewise.workers.supervisor import Supervisor
 
     deployment = Deployment.locate()
-    options = WorkerOptions(deployment.redis_url, deployment.database_url, list(nodes), concurrency, slice_ms())
-    set_up_logging(options)
+    options = WorkerOptions(
+        deployment.redis_url, deployment.database_url, list(nodes), concurrency, slice_ms(), ready_file=ready_file
+    )
+    set_up_logging()
     supervisor = Supervisor(options)
 
     def on_ready() -> None:
@@ -34,3 +47,51 @@ def worker(nodes: tuple[str, ...], concurrency: int | None) -> None:
         logging.getLogger("edgewise.worker").info("ready, on %s and %s", *urls)
 
     supervisor.run(on_ready)
+
+
+@click.command()
+@_address_options(8000)
+def serve(host: str, port: int) -> None:
+    """Serve the HTTP API, WebSocket and webhooks of a deployment. It needs EDGEWISE_API_TOKEN."""
+    from edgewise.orchestrator.errors import ConfigurationError
+
+    if not (token := os.environ.get("EDGEWISE_API_TOKEN", "").strip()):
+        raise ConfigurationError("EDGEWISE_API_TOKEN is not set. Set it to a long random text: openssl rand -hex 32")
+    from edgewise.client import Client
+    from edgewise.server.running import listen, serve_until_stopped, url_of
+
+    with Client() as client, listen(host, port) as listener:
+        serve_until_stopped(client, token, listener, f"ready, on {url_of(listener)}")
+
+
+@click.command()
+@_address_options(8000)
+@nodes_option
+@concurrency_option
+@click.option("--data-dir", default=".edgewise", show_default=True, help="Where workflows and runs are kept.")
+def dev(host: str, port: int, nodes: tuple[str, ...], concurrency: int | None, data_dir: str) -> None:
+    """Serve the API with a private Redis, SQLite and workers, and keep their data."""
+    import shlex
+    from urllib.parse import quote
+
+    from edgewise.embedding import embedded
+    from edgewise.server.running import kept_token, listen, serve_until_stopped, url_of
+
+    with listen(host, port) as listener, embedded(nodes, concurrency, data_dir=data_dir) as client:
+        token = os.environ.get("EDGEWISE_API_TOKEN", "").strip() or kept_token(data_dir)
+        banner = (
+            f"Edgewise is ready: {url_of(listener)}/#token={quote(token, safe='')}\n\nFor other commands and clients:\n"
+            f"  export EDGEWISE_REDIS_URL={shlex.quote(client.deployment.redis_url)}\n"
+            f"  export EDGEWISE_DATABASE_URL={shlex.quote(client.deployment.database_url)}"
+        )
+        serve_until_stopped(client, token, listener, banner)
+
+
+@click.command()
+@_address_options(5555)
+def flower(host: str, port: int) -> None:
+    """Watch a deployment's tasks in Flower. Beyond loopback it needs EDGEWISE_FLOWER_LOGIN=user:password."""
+    from edgewise.orchestrator.settings import Deployment
+    from edgewise.workers.flower import run_flower
+
+    run_flower(Deployment.locate().redis_url, host, port, os.environ.get("EDGEWISE_FLOWER_LOGIN"))

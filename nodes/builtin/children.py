@@ -2,18 +2,18 @@
 
 from typing import Any, TypedDict
 
-from edgewise.nodes.builtin.fields import Blankable, CodeField, OptionalTimeout, code_fields, report
+from edgewise.nodes.builtin.fields import CodeField, OptionalTimeout, code_fields, report
 from edgewise.nodes.builtin.signals import Signal, memo_of
 from edgewise.nodes.call import Call
 from edgewise.nodes.context import encode_output
 from edgewise.nodes.declaring import Params, builtin
 from edgewise.nodes.errors import NonRetryableError
-from edgewise.nodes.expressions import is_blank
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.errors import NotFound
 from edgewise.orchestrator.planning.behaviour import Behaviour
 from edgewise.orchestrator.state.claims import Child, Failure, Suspension
-from edgewise.orchestrator.state.live import Version, new_run_id
+from edgewise.orchestrator.state.current import Version
+from edgewise.orchestrator.state.live import new_run_id
 
 
 class NestedTooDeep(NonRetryableError):
@@ -33,7 +33,7 @@ class _Started(TypedDict):
 
 def _describe(behaviour: Behaviour, params: Params) -> None:
     behaviour.lane = behaviour.lane or "async"  # Not light, since looking up the workflow may have to ask SQL.
-    if is_blank(params.get("workflowId")) and is_blank(params.get("workflowName")):
+    if not params.keys() & {"workflowId", "workflowName"}:
         report(behaviour, "workflowId", "it needs params.workflowId, the name of a saved workflow")
 
 
@@ -50,13 +50,13 @@ def _resume(ctx: Call, child: _Started, signals: list[Signal]) -> Any:
     if signal["outcome"] == "failed":
         error = signal["error"]
         where = f"In node {error['nodeId']!r} of the {which}"
-        return Failure({**error, "nodeId": ctx.node_id}, where, retryable=error["type"] != "NonRetryableError")
+        return Failure({**error, "nodeId": ctx.node_id}, where, retryable=signal["retryable"])
     return signal["result"]
 
 
 def _look_up(ctx: Call, names: list[str]) -> tuple[str, Version]:
     try:
-        return names[0], ctx.runtime.engine.current_version(names[0])
+        return names[0], ctx.runtime.engine.workflows.current_version(names[0])
     except NotFound:
         if not names[1:]:
             raise
@@ -66,9 +66,9 @@ def _look_up(ctx: Call, names: list[str]) -> tuple[str, Version]:
 @builtin("sub_workflow", compile=code_fields("input"), describe=_describe, resume=_resume)
 def sub_workflow(
     ctx: Call,
-    workflow_id: Blankable[str] = None,
-    workflow_name: Blankable[str] = None,
-    input: Blankable[CodeField] = None,
+    workflow_id: str | None = None,
+    workflow_name: str | None = None,
+    input: CodeField | None = None,
     wait_for_completion: bool = True,
     timeout: OptionalTimeout = None,
 ) -> Suspension:

@@ -6,9 +6,9 @@ Ending a container cancels the arms that are still open.
 from collections import Counter
 from typing import Annotated, Any, TypedDict
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from edgewise.nodes.builtin.fields import Blankable, CodeField, report, script_or_none
+from edgewise.nodes.builtin.fields import CodeField, report, script_or_none
 from edgewise.nodes.builtin.signals import (
     Signal,
     all_results,
@@ -23,7 +23,7 @@ from edgewise.nodes.builtin.signals import (
 from edgewise.nodes.call import Call
 from edgewise.nodes.context import encode_output
 from edgewise.nodes.declaring import DescribeHook, Params, builtin
-from edgewise.nodes.expressions import Compiler, Expression
+from edgewise.nodes.expressions import Compiler, Expression, is_blank
 from edgewise.orchestrator.definitions.ir import Closed
 from edgewise.orchestrator.planning.behaviour import THEN, Arm, Behaviour, Variable
 from edgewise.orchestrator.state.claims import Failure, Success, Suspension
@@ -33,7 +33,7 @@ from edgewise.orchestrator.state.claims import Failure, Success, Suspension
 
 class Branch(Closed):
     label: Annotated[str, Field(min_length=1)]
-    condition: Blankable[CodeField] = None
+    condition: Annotated[CodeField | None, BeforeValidator(lambda code: None if is_blank(code) else code)] = None
 
 
 def _branches_in(params: Params) -> list[dict[str, Any]] | None:
@@ -149,7 +149,7 @@ def _resume_try(ctx: Call, memo: _Attempted, signals: list[Signal]) -> Suspensio
         return Suspension(memo_of({**memo, "ending": signal}), [opening], cleanup=True)
     ending = memo.get("ending", signal)
     if "failed" in (signal["outcome"], ending["outcome"]):
-        return failure_of(signal["error"] or ending["error"])
+        return failure_of(signal if signal["error"] else ending)
     # If the arm was canceled, so is this node, whatever it returns.
     output = {"result": ending["result"], "error": memo.get("caught")}
     return end_as(ending if ending["outcome"] == "halted" else signal, output, [ending["slot"], signal["slot"]])

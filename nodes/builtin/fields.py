@@ -1,9 +1,9 @@
 """Kinds of param that several built-in types have."""
 
 from contextlib import suppress
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, PlainValidator, ValidationError
+from pydantic import PlainValidator, ValidationError
 
 from edgewise.nodes.declaring import CompileHook, Params
 from edgewise.nodes.expressions import Compiler, Expression, constant, has_expression, is_blank
@@ -12,9 +12,6 @@ from edgewise.orchestrator.definitions.durations import Duration, Timeout
 from edgewise.orchestrator.definitions.ir import Backoff, Config, Count
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.planning.behaviour import Behaviour
-
-T = TypeVar("T")
-Blankable = Annotated[T | None, BeforeValidator(lambda value: None if is_blank(value) else value)]
 
 
 def _check_code(source: Any) -> Any:
@@ -33,10 +30,10 @@ class _AsCode:
 
 # A definition holds the source, which `code_fields` turns into a Script before the node's function sees it.
 CodeField = Annotated[Script, PlainValidator(_check_code), _AsCode()]
-OptionalTimeout = Blankable[Timeout]
-RetryLimit = Blankable[Count]
-RetryDelay = Blankable[Duration]
-RetryBackoff = Blankable[Backoff]
+OptionalTimeout = Timeout | None
+RetryLimit = Count | None
+RetryDelay = Duration | None
+RetryBackoff = Backoff | None
 
 
 def script_or_none(compiler: Compiler, source: Any, *place: str | int) -> Script | None:
@@ -64,7 +61,7 @@ def describe_own_config(behaviour: Behaviour, params: Params) -> None:
     """Exported IR may have its retries and timeout among the params."""
     keys = ("retryLimit", "retryDelay", "backoff", "timeout")
     require_written_out(behaviour, params, *keys)
-    limit, delay, backoff, timeout = (None if is_blank(params.get(key)) else params[key] for key in keys)
+    limit, delay, backoff, timeout = map(params.get, keys)
     with suppress(ValidationError):  # The signature reports these.
         retries = {"limit": limit, "delay": delay or 0, "backoff": backoff} if limit else None
         behaviour.config = Config.model_validate({"retries": retries, "timeout": timeout})

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from edgewise.nodes.builtin.fields import OptionalTimeout, RetryBackoff, RetryDelay, RetryLimit, describe_own_config
 from edgewise.nodes.declaring import Params, builtin
-from edgewise.nodes.expressions import Compiler, Expression, is_blank
+from edgewise.nodes.expressions import Compiler, Expression
 from edgewise.nodes.web.answers import raise_for_status, to_output
 from edgewise.nodes.web.fields import json_template, json_text, url_template
 from edgewise.orchestrator.definitions.triggers import HttpMethod
@@ -44,12 +44,16 @@ def _compile(compiler: Compiler, params: Params, dollars: bool) -> dict[str, Exp
     if isinstance(url := params.get("url"), str):
         special["url"] = url_template(compiler.parts(url, ("url",), dollars))
     for key in params.keys() & {"headers", "queryParams"}:
+        if dollars and "${" in str(params[key]):  # Checked once it is filled in, like a value with {{ }}.
+            compiler.problems[:] = [
+                each for each in compiler.problems if each.place != (key,) or isinstance(params[key], list)
+            ]
         from_text = isinstance(params[key], str) and json_template(compiler, params[key], (key,), dollars)
         special[key] = from_text or compiler.value(params[key], (key,), dollars)
     if isinstance(body := params.get("body"), str):
         if text := json_text(compiler, body, ("body",)):
             special["body"] = text
-        elif dollars and not is_blank(body):
+        elif dollars:
             special["body"] = compiler.code_field(body, ("body",)).value
     return special
 

@@ -1,18 +1,19 @@
 """`loop` and `break`. Items and results stay in Redis, so an iteration costs the same however many there are."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from edgewise.nodes.builtin.fields import Blankable, CodeField, code_fields, report, require_written_out
+from edgewise.nodes.builtin.fields import CodeField, code_fields, report, require_written_out
 from edgewise.nodes.builtin.signals import Signal, all_results, failure_of, memo_of, results_to_keep, until_decisive
 from edgewise.nodes.call import Call
 from edgewise.nodes.context import encode_output
 from edgewise.nodes.declaring import Params, builtin
 from edgewise.nodes.errors import InvalidOutput, InvalidParams, NonRetryableError
-from edgewise.nodes.expressions import Compiler, Expression, constant, is_blank
+from edgewise.nodes.expressions import Compiler, Expression, constant
 from edgewise.orchestrator.definitions.problems import show
 from edgewise.orchestrator.jsontext import MAX_BYTES
 from edgewise.orchestrator.planning.behaviour import THEN, Arm, Behaviour, Variable
@@ -26,7 +27,14 @@ _OPENED_AT_ONCE = 256
 _DRIVEN_BY = {"forEach": "collection", "times": "count", "while": "condition"}
 _DEFAULT_VARIABLES = {"itemVar": "item", "indexVar": "i"}
 
-VariableName = Blankable[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]]
+
+def _check_variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or name in RESERVED:
+        raise ValueError(f"a variable's name has letters, digits and _, and is none of {', '.join(sorted(RESERVED))}")
+    return name
+
+
+VariableName = Annotated[str, AfterValidator(_check_variable)]
 Positive = Annotated[int, Field(ge=1)]
 
 
@@ -35,7 +43,7 @@ class TooManyIterations(NonRetryableError):
 
 
 def _variable(params: Params, key: str) -> str:
-    return _DEFAULT_VARIABLES[key] if is_blank(params.get(key)) else str(params[key])
+    return str(params.get(key, _DEFAULT_VARIABLES[key]))
 
 
 def _compile(compiler: Compiler, params: Params) -> dict[str, Expression]:
@@ -44,7 +52,7 @@ def _compile(compiler: Compiler, params: Params) -> dict[str, Expression]:
     compiled = {key: constant(None) for key in _DRIVEN_BY.values() if key != used}
     if used == "collection":
         compiled |= code_fields("collection")(compiler, params)
-    elif used == "condition" and not is_blank(params.get("condition")):
+    elif used == "condition" and "condition" in params:
         start = len(compiler.references)
         script = compiler.code_field(params["condition"], ("condition",), [_variable(params, "indexVar")])
         compiler.references[start:] = [each._replace(sees_arms=True) for each in compiler.references[start:]]
@@ -59,15 +67,13 @@ def _describe(behaviour: Behaviour, params: Params) -> None:
         _variable(params, "itemVar"),
         _variable(params, "indexVar"),
     )
-    if kind in _DRIVEN_BY and is_blank(params.get(_DRIVEN_BY[kind])):
+    if kind in _DRIVEN_BY and _DRIVEN_BY[kind] not in params:
         report(behaviour, _DRIVEN_BY[kind], f"a {kind!r} loop needs params.{_DRIVEN_BY[kind]}")
     variables = {index: Variable("slot")}
     if kind == "forEach":
-        if item == index and not is_blank(params.get("indexVar")):
+        if item == index and "indexVar" in params:
             report(behaviour, "indexVar", f"the item and the index are both called {item!r}")
         variables[item] = Variable("input")
-    for name in RESERVED.intersection(variables):
-        report(behaviour, "indexVar" if name == index else "itemVar", f"{name!r} is a reserved name")
     behaviour.arms = [Arm("body", variables, repeats=True, needs_node=True)]
 
 
@@ -103,7 +109,9 @@ class _Loop:
         return Suspension(memo_of(asdict(self)), openings, wake_in=wake_in, keep=pages | results)
 
     def finish(self, ctx: Call, signals: list[Signal]) -> Success:
-        results = list(all_results(ctx, range(self.opened), signals).values()) if self.collects else []
+        ended = all_results(ctx, range(self.opened), signals) if self.collects else {}
+        # An iteration that a break cut off keeps its place, so that results line up with items.
+        results = list(map(ended.get, range(max(ended, default=-1) + 1)))
         return Success({0: encode_output({"results": results})}, arms=[_BODY])
 
     def _room(self, ctx: Call) -> int:
@@ -145,7 +153,7 @@ def _resume(ctx: Call, memo: dict[str, Any], signals: list[Signal]) -> Suspensio
     state, ended = _Loop(**memo), until_decisive([signal for signal in signals if signal["kind"] == "arm"])
     match ended and ended[-1]["outcome"]:
         case "failed":
-            return failure_of(ended[-1]["error"])
+            return failure_of(ended[-1])
         case "halted":
             return state.finish(ctx, ended)
     return state.go_on(ctx, ended, {})
@@ -155,13 +163,13 @@ def _resume(ctx: Call, memo: dict[str, Any], signals: list[Signal]) -> Suspensio
 def loop(
     ctx: Call,
     loop_type: Literal["forEach", "times", "while"] = "forEach",
-    collection: Blankable[CodeField] = None,
-    count: Blankable[Annotated[int, Field(ge=0, le=10**12)]] = None,
-    condition: Blankable[CodeField] = None,
+    collection: CodeField | None = None,
+    count: Annotated[int, Field(ge=0, le=10**12)] | None = None,
+    condition: CodeField | None = None,
     item_var: VariableName = "item",
     index_var: VariableName = "i",
     concurrency: Annotated[Positive, Field(le=MAX_CONCURRENCY)] = 1,
-    batch_size: Blankable[Positive] = None,
+    batch_size: Positive | None = None,
     max_iterations: Positive = 10_000,
     collect: bool = True,
 ) -> Suspension | Success:
@@ -178,10 +186,10 @@ def loop(
         if count is None:
             raise InvalidParams("params.count has no value")
         total = count
-    return _Loop(loop_type, total, concurrency, collect, index_var or "i").go_on(ctx, [], pages)
+    return _Loop(loop_type, total, concurrency, collect, index_var).go_on(ctx, [], pages)
 
 
 @builtin("break", compile=code_fields("condition"))
-def break_out(ctx: Call, condition: Blankable[CodeField] = None) -> Success:
+def break_out(ctx: Call, condition: CodeField | None = None) -> Success:
     """Ends the nearest loop, or else the run, if `condition` is true or empty. Outputs its input."""
     return Success({0: encode_output(ctx.input)}, halts=condition is None or condition.test(ctx))

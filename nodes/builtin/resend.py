@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from edgewise.nodes.builtin.fields import Blankable
 from edgewise.nodes.builtin.http import describe_request
 from edgewise.nodes.context import Context
 from edgewise.nodes.declaring import Params, builtin
@@ -54,11 +53,11 @@ def _or_secret(value: str | None, key: str, name: str) -> str:
 async def send_email(
     ctx: Context,
     to: Recipients,
-    subject: str,
-    from_: Blankable[str] = None,
-    html: Blankable[str] = None,
-    text: Blankable[str] = None,
-    api_key: Blankable[str] = None,
+    subject: Annotated[str, Field(coerce_numbers_to_str=True)],
+    from_: str | None = None,
+    html: str | None = None,
+    text: str | None = None,
+    api_key: str | None = None,
 ) -> Any:
     """Sends an email through Resend, once however often it is retried. Outputs `{id}`.
 

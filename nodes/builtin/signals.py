@@ -20,6 +20,7 @@ class Signal(TypedDict):
     """An arm that a `break` ended has halted."""
     result: Any
     error: dict[str, str]
+    retryable: bool
 
 
 def memo_of(value: Any) -> bytes:
@@ -35,14 +36,14 @@ def arm_labelled(call: Call, label: str) -> ArmFacts | None:
     return next((arm for arm in call.job.arms if arm.label == label), None)
 
 
-def failure_of(error: dict[str, str]) -> Failure:
+def failure_of(signal: Signal) -> Failure:
     """The error stays that of the node inside which failed."""
-    return Failure(error, retryable=error["type"] != "NonRetryableError")
+    return Failure(signal["error"], retryable=signal["retryable"])
 
 
 def end_as(signal: Signal, output: Any, arms: Sequence[int]) -> Success | Failure:
     if signal["outcome"] == "failed":
-        return failure_of(signal["error"])
+        return failure_of(signal)
     return Success({0: encode_output(output)}, halts=signal["outcome"] == "halted", arms=arms)
 
 

@@ -6,7 +6,14 @@ from edgewise.nodes.call import Call
 from edgewise.nodes.declaring import Params, builtin
 from edgewise.nodes.expressions import Compiler, Expression, constant, has_expression
 from edgewise.orchestrator.definitions.problems import Problem
-from edgewise.orchestrator.definitions.triggers import CronExpression, EventType, HttpMethod, HttpPath, Timezone
+from edgewise.orchestrator.definitions.triggers import (
+    CronExpression,
+    EventType,
+    HttpMethod,
+    HttpPath,
+    Timezone,
+    WebhookAuth,
+)
 from edgewise.orchestrator.planning.behaviour import Behaviour, Reference
 
 
@@ -33,7 +40,9 @@ def manual(ctx: Call) -> Any:
 
 
 @builtin(**_trigger("http"))
-def http(ctx: Call, path: HttpPath | None = None, method: HttpMethod | None = None) -> Any:
+def http(
+    ctx: Call, path: HttpPath | None = None, method: HttpMethod | None = None, auth: WebhookAuth | None = None
+) -> Any:
     """Starts a run for each request to `path`. Outputs the run's input."""
     return ctx.root("trigger")
 

@@ -2,7 +2,9 @@
 
 import math
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 from edgewise.nodes.builtin.fields import OptionalTimeout
 from edgewise.nodes.builtin.signals import Signal, memo_of
@@ -18,6 +20,12 @@ def _describe(behaviour: Behaviour, _: Params) -> None:
     behaviour.allowed_in_scripts = False
 
 
+def _check_plausible(timestamp: datetime) -> datetime:
+    if 19_700_101 <= timestamp.replace(tzinfo=timestamp.tzinfo or UTC).timestamp() <= 21_991_231:
+        raise ValueError("as a Unix time that is in 1970; write a date with dashes, as in 2030-01-31")
+    return timestamp
+
+
 def _wake(ctx: Call, *_: Any) -> Any:
     return ctx.input
 
@@ -29,7 +37,7 @@ def sleep(duration: Duration) -> Suspension:
 
 
 @builtin("sleep_until", describe=_describe, resume=_wake)
-def sleep_until(timestamp: datetime) -> Suspension:
+def sleep_until(timestamp: Annotated[datetime, AfterValidator(_check_plausible)]) -> Suspension:
     """Waits until `timestamp`: ISO 8601 (UTC unless it has an offset) or a Unix time. Outputs its input."""
     return Suspension(wake_at=math.ceil(timestamp.replace(tzinfo=timestamp.tzinfo or UTC).timestamp() * 1000))
 

@@ -31,4 +31,4 @@ def decode_result(text: str) -> Any:
     try:
         return jsontext.decode(text)
     except ValueError as error:
-        raise not_json(error) from None
+        raise not_json("it holds half of a surrogate pair" if "escape" in str(error) else error) from None

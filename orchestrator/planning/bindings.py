@@ -11,7 +11,7 @@ from edgewise.orchestrator.planning.layout import Layout
 
 RUN = -1
 RESERVED = {"trigger", "event", "env"}
-_SUPPLIED = {"input", "inputs", "ctx", "$input", "$inputs", "$node"}
+SUPPLIED = {"input", "inputs", "ctx", "$input", "$inputs", "$node"}
 
 
 class Binding(NamedTuple):
@@ -72,7 +72,7 @@ class Binder:
             # A trigger node's output is the run's input, so there the two meanings agree.
             if source and source is not reader and not (name == "trigger" and source.behaviour.trigger):
                 yield _Candidate(reader, reference, name, source)
-        elif not reference.by_name and name in _SUPPLIED and (reference.in_code or not source or source is reader):
+        elif not reference.by_name and name in SUPPLIED and (reference.in_code or not source or source is reader):
             return
         elif source:
             yield _Candidate(reader, reference, name, source)

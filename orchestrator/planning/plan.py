@@ -8,12 +8,14 @@ from typing import Any
 from edgewise.orchestrator.definitions import ir
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.definitions.reading import Reading
+from edgewise.orchestrator.definitions.triggers import HttpTrigger
 from edgewise.orchestrator.errors import InvalidWorkflow
 from edgewise.orchestrator.jsontext import dumps
 from edgewise.orchestrator.planning.behaviour import MAIN, THEN, Catalog, Lane
 from edgewise.orchestrator.planning.bindings import Binder, Binding
 from edgewise.orchestrator.planning.graph import Graph, Link, Vertex
 from edgewise.orchestrator.planning.layout import Layout, Region
+from edgewise.orchestrator.views import WorkflowTrigger
 
 _FEW_INPUTS = 8  # More than this do not pass through Lua, which would hold up Redis while it copies them.
 QUEUES: dict[Lane, str] = {"process": "edgewise.default.process", "async": "edgewise.default.async"}
@@ -23,6 +25,7 @@ QUEUES: dict[Lane, str] = {"process": "edgewise.default.process", "async": "edge
 class Plan:
     workflow: ir.Workflow
     records: dict[str, str]
+    triggers: list[WorkflowTrigger]
 
     @cached_property
     def fields(self) -> dict[str, str]:
@@ -42,8 +45,31 @@ def compile_plan(definition: bytes, catalog: Catalog) -> Plan:
         layout = Layout(graph)
         binder = Binder(graph, layout)
         if not reading.problems:
-            return Plan(reading.workflow, _Compiler(graph, layout, binder).records())
+            return Plan(reading.workflow, _Compiler(graph, layout, binder).records(), _triggers(graph))
     raise InvalidWorkflow(reading.faults())
+
+
+def _triggers(graph: Graph) -> list[WorkflowTrigger]:
+    workflow = graph.workflow
+    found = [
+        WorkflowTrigger.model_validate({"nodeId": vertex.node.id, "trigger": {**vertex.node.data, "type": kind}})
+        for vertex in graph.by_id.values()
+        if (kind := vertex.behaviour.trigger) and not vertex.incoming
+    ]
+    if workflow.trigger:  # An editor may export a trigger both ways, and it is still one.
+        twin = next((each for each in found if each.trigger.type == workflow.trigger.type), None)
+        if (
+            twin
+            and twin.trigger.model_dump(exclude_none=True).items()
+            <= workflow.trigger.model_dump(exclude_none=True).items()
+        ):
+            twin.trigger = workflow.trigger
+        else:
+            found.append(WorkflowTrigger(trigger=workflow.trigger))
+    for each in found:
+        if isinstance(each.trigger, HttpTrigger) and not each.trigger.path:
+            each.trigger = each.trigger.model_copy(update={"path": f"/hooks/{workflow.metadata.name}".rstrip("/")})
+    return found
 
 
 class _Compiler:
@@ -98,7 +124,7 @@ class _Compiler:
             "last": region.last,
             "size": len(region.members),
             "starts": self._starts.get(region, []),
-            "idle": [],
+            "trigger_count": 0,
             "exits": self._exits.get(region, {}),
             "repeats": region.arm.repeats,
         }
@@ -106,11 +132,12 @@ class _Compiler:
     def _root_record(self) -> dict[str, Any]:
         index, settings = self._layout.index, self._graph.workflow.settings
         roots = [vertex for vertex in self._graph.by_id.values() if not vertex.incoming]
-        triggers = [vertex for vertex in roots if vertex.behaviour.trigger]
-        fired = min(triggers, key=lambda vertex: vertex.behaviour.trigger != "manual", default=None)
+        # A plain enqueue fires the first: the manual one if there is one.
+        triggers = sorted((v for v in roots if v.behaviour.trigger), key=lambda v: v.behaviour.trigger != "manual")
         return self._region_record(self._layout.root) | {
-            "starts": [index[vertex] for vertex in roots if vertex is fired or not vertex.behaviour.trigger],
-            "idle": [index[vertex] for vertex in triggers if vertex is not fired],
+            "starts": [index[vertex] for vertex in [*triggers, *(v for v in roots if not v.behaviour.trigger)]],
+            "trigger_count": len(triggers),
+            "triggers": {vertex.node.id: index[vertex] for vertex in triggers},
             "limit": (settings and settings.max_concurrency) or False,
         }
 
@@ -122,6 +149,7 @@ class _Compiler:
         timeout = limit if limit and (behaviour.lane or not behaviour.suspends) else behaviour.timeout_ms
         reads: dict[tuple[int, int | str], int] = {}
         inputs = self._inputs[vertex] or ["input"]
+        choices = len(set(self._handles[vertex].values()))
         is_wide = len(inputs) > _FEW_INPUTS
         record: dict[str, Any] = {
             "id": dumps(node.id),
@@ -132,8 +160,8 @@ class _Compiler:
             "record": f"n{index}",
             "values": f"v{index}.",
             "suffix": f"/{index}",
-            "choices": len({*self._handles[vertex].values()}),
-            "handles": len({*self._handles[vertex].values()}) + self._exit_counts.get(vertex, 0),
+            "choices": choices,
+            "handles": choices + self._exit_counts.get(vertex, 0),
             "degree": len(inputs),
             "inputs": [] if is_wide else inputs,
             "sources": [field for field, _ in self._edges[vertex]],

@@ -5,9 +5,10 @@ import os
 import re
 import time
 from collections import deque
+from contextlib import closing
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, cast
 
 import redis
 from hiredis import pack_command
@@ -23,7 +24,10 @@ Command = tuple[Argument, ...]
 PREFIX = "edgewise:"
 SOCKET_TIMEOUT = 5.0
 # In the order that lets each use the local names of those before it.
-_LUA_FILES = "state events agenda dispatch nodes scopes waits runs calls task_calls run_calls upkeep_calls"
+_LUA_FILES = """
+    state events metrics agenda dispatch nodes scopes waits runs
+    calls task_calls workflow_calls run_calls upkeep_calls
+"""
 _OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError)
 
 
@@ -110,6 +114,14 @@ class Connection:
                     raise Unavailable(f"Redis at {without_password(self.url)} refused a command: {error}") from None
                 self.command("FUNCTION", "LOAD", "REPLACE", _library()[1])
 
+    def new_connection(self) -> AbstractConnection:
+        return cast(AbstractConnection, self.pool.connection_class(**self.pool.connection_kwargs))
+
+    def check(self) -> None:
+        """Raises without the usual patience unless Redis answers."""
+        with closing(Connection(self.url, patience=0, pool=self.pool)) as probe:
+            probe.call("get_current", "")  # Any call shows that it can run our Lua, too.
+
     def close(self) -> None:
         idle, self._idle = self._idle, deque()
         for connection in idle.copy():
@@ -121,7 +133,7 @@ class Connection:
         try:
             connection = self._idle.pop()
         except IndexError:
-            connection = self.pool.connection_class(**self.pool.connection_kwargs)
+            connection = self.new_connection()
         try:
             packed = b"".join(map(pack_command, commands))  # type: ignore[arg-type]
             connection.send_packed_command([packed], check_health=False)

@@ -4,16 +4,15 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from edgewise.orchestrator.errors import NotFound
-from edgewise.orchestrator.planning.plan import Plan
 from edgewise.orchestrator.state import snapshots
 from edgewise.orchestrator.state.connection import PREFIX, Connection
+from edgewise.orchestrator.state.current import Version
 from edgewise.orchestrator.state.snapshots import NodeKey
 from edgewise.orchestrator.views import ENDED, RunSummary
 
-_PLAN_FIELDS_PER_CALL = 2000
 _LIST_PAGE = 500
 EVENT_PAGE = 2000
 
@@ -23,9 +22,16 @@ def new_run_id() -> str:
     return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
 
 
-class Version(NamedTuple):
-    number: int
-    plan: str
+class Order(NamedTuple):
+    """How to start a run."""
+
+    input: bytes
+    idempotency_key: str = ""
+    priority: int = 0
+    fired: str = ""
+    """The trigger node that is active."""
+    cron: tuple[str, int] | tuple[()] = ()
+    """A schedule, and the cursor that it must still have."""
 
 
 class EventPage(NamedTuple):
@@ -40,23 +46,10 @@ class LiveRuns:
         self.connection = connection
         self._node_keys = lru_cache(maxsize=128)(self._fetch_node_keys)
 
-    def store_plan(self, plan: Plan) -> None:
-        flat = [part for pair in plan.fields.items() for part in pair]
-        for start in range(0, len(flat), _PLAN_FIELDS_PER_CALL):
-            end = start + _PLAN_FIELDS_PER_CALL
-            self.connection.call("store_plan", plan.digest, int(end >= len(flat)), *flat[start:end])
-
-    def set_current(self, name: str, version: Version) -> None:
-        self.connection.call("set_current", name, *version)
-
-    def get_current(self, name: str) -> Version | None:
-        reply = self.connection.call("get_current", name)
-        return Version(int(reply[0]), reply[1].decode()) if reply else None
-
-    def enqueue(self, name: str, version: Version | None, run_input: bytes, idempotency_key: str = "") -> str | None:
+    def enqueue(self, name: str, version: Version | None, order: Order) -> str | None:
         """Returns the run's id, or None if Redis lacks the plan. No `version` means the current one."""
         run_id: bytes | None = self.connection.transition(
-            "enqueue", new_run_id(), name, *(version or ("", "")), run_input, idempotency_key
+            "enqueue", new_run_id(), name, *(version or ("", "")), *order[:-1], *order.cron
         )
         return run_id.decode() if run_id else None
 
@@ -90,15 +83,20 @@ class LiveRuns:
         reply = self.connection.call("events", run_id, after, EVENT_PAGE)
         return EventPage(reply[0], reply[1], reply[2].decode() in ENDED) if reply else None
 
-    def summaries(self, before: str | None = None) -> Iterator[RunSummary]:
+    def summaries(
+        self, status: str | None = None, workflow: str | None = None, before: str | None = None
+    ) -> Iterator[RunSummary]:
         """Newest first."""
         names = [name.encode() for name in snapshots.SUMMARY_FIELDS]
-        rows: list[Any]
-        while rows := self.connection.call("list", before or "g", _LIST_PAGE, *names):
-            for run_id, *values in rows:
-                before = run_id.decode()
+        while reply := self.connection.call("list", before or "g", _LIST_PAGE, status or "", workflow or "", *names):
+            before = reply[0].decode()
+            for run_id, *values in reply[1:]:
                 fields = {name: value for name, value in zip(names, values, strict=True) if value is not None}
                 yield RunSummary.model_validate(snapshots.summary(run_id.decode(), fields))
+
+    def ir(self, run_id: str) -> bytes | None:
+        digest = self.connection.command("HGET", f"{PREFIX}scope:{run_id}", "plan")
+        return self.plan_field(digest.decode(), "ir") if digest else None
 
     def plan_field(self, digest: str, name: str) -> bytes:
         value: bytes = self.connection.command("HGET", f"{PREFIX}plan:{digest}", name)

@@ -10,7 +10,7 @@ SUMMARY_FIELDS = ("workflow", "version", "status", "active", "error", "startedAt
 
 _SHOWN_AS_IS = {b"running", b"succeeded", b"failed", b"skipped", b"canceled"}
 _PENDING = b'{"status":"pending","output":null,"error":null,"attempts":0,"startedAt":null,"finishedAt":null}'
-_NODE = b'{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b}'
+_NODE = b'{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b%b}'
 
 
 class NodeKey(NamedTuple):
@@ -63,7 +63,7 @@ def _node_json(index: bytes, fields: Fields) -> bytes:
     record = fields.get(b"n" + index)
     if not record:
         return _PENDING
-    state, attempts, _, _, handle, started, finished, _, _ = record.split(b"|")
+    state, attempts, _, _, handle, started, finished, _ = record.split(b"|", 7)
     error = fields.get(b"x" + index)
     traceback = error and fields.get(b"t" + index)
     return _NODE % (
@@ -74,4 +74,5 @@ def _node_json(index: bytes, fields: Fields) -> bytes:
         b'"%b"' % started if started else b"null",
         b'"%b"' % finished if finished else b"null",
         b',"traceback":' + dumps(traceback.decode()).encode() if traceback else b"",
+        b',"childId":"%b"' % child if (child := fields.get(b"c" + index)) else b"",
     )

@@ -1,11 +1,15 @@
 """Opening the database, and bringing its schema up to date."""
 
 import fcntl
+import os
+import re
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, Insert, Table, create_engine, exc, func, inspect, make_url, select, text
+from sqlalchemy import Connection, Engine, Insert, Table, create_engine, exc, func, inspect, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from edgewise.orchestrator.errors import ConfigurationError, Unavailable
@@ -15,11 +19,26 @@ from edgewise.orchestrator.store.tables import REVISION, VERSION_TABLE
 _POSTGRES_LOCK = 0x45444745  # Any number that other applications are unlikely to use.
 
 
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+
+
+def _leave_parents_connections() -> None:
+    for engine in _engines:
+        engine.dispose(close=False)
+
+
+os.register_at_fork(after_in_child=_leave_parents_connections)
+
+
+def as_stored(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
 class Database:
     def __init__(self, url: str) -> None:
         self._shown_url = without_password(url)
         try:
-            parsed = make_url(url)
+            parsed = make_url(re.sub(r"^postgres(?=://)", "postgresql", url))
             self._is_sqlite = parsed.get_backend_name() == "sqlite"
             if self._is_sqlite and parsed.database in (None, "", ":memory:"):
                 raise ValueError("processes cannot share an in-memory database")
@@ -29,6 +48,7 @@ class Database:
             self._engine = create_engine(
                 parsed, connect_args=options, pool_pre_ping=not self._is_sqlite, hide_parameters=True
             )
+            _engines.add(self._engine)
             self._migrate()
         except (exc.ArgumentError, ValueError, ImportError, OSError) as error:
             raise ConfigurationError(f"cannot use the database {self._shown_url}: {error}") from None
@@ -38,8 +58,9 @@ class Database:
         try:
             with self._engine.begin() as connection:
                 yield connection
-        except exc.DBAPIError as error:
-            raise Unavailable(f"cannot use the database {self._shown_url}: {error.orig}") from None
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise Unavailable(f"cannot use the database {self._shown_url}: {cause}") from None
 
     def insert_if_new(self, table: Table) -> Insert:
         return (sqlite if self._is_sqlite else postgresql).insert(table).on_conflict_do_nothing()  # type: ignore[no-any-return]
@@ -47,8 +68,12 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
+    def check(self) -> None:
+        with self.transaction() as connection:
+            connection.execute(select(1))
+
     def _migrate(self) -> None:
-        with self._migration_lock() as connection:
+        with self.exclusive_transaction() as connection:
             has_schema = inspect(connection).has_table(VERSION_TABLE)
             revision = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")) if has_schema else None
             if revision and revision > REVISION:
@@ -61,7 +86,7 @@ class Database:
                 command.upgrade(settings, "head")
 
     @contextmanager
-    def _migration_lock(self) -> Iterator[Connection]:
+    def exclusive_transaction(self) -> Iterator[Connection]:
         """A transaction that only one process has at a time."""
         if not self._is_sqlite:
             with self.transaction() as connection:
@@ -75,5 +100,5 @@ class Database:
             fcntl.flock(lock, fcntl.LOCK_EX)
             with self.transaction() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-                connection.exec_driver_sql("BEGIN")  # The driver would commit each CREATE by itself.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")  # The driver would begin only at the first write.
                 yield connection

@@ -1,6 +1,6 @@
 """The tables as they are today. A change here needs a migration, and REVISION names the newest."""
 
-from sqlalchemy import Column, Index, Integer, MetaData, String, Table, Text
+from sqlalchemy import Boolean, Column, Index, Integer, MetaData, String, Table, Text
 
 REVISION = "0001"
 VERSION_TABLE = "edgewise_schema"
@@ -9,12 +9,22 @@ metadata = MetaData()
 # JSON is stored as text, because the databases' JSON types reorder keys or round numbers.
 # Times are ISO 8601 in UTC, which sorts as text.
 
+# A deleted workflow keeps its row, so that its name never gives two definitions the same version.
 workflows = Table(
     "edgewise_workflows",
     metadata,
     Column("name", String(255), primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("deleted", Boolean, nullable=False),
+    Column("summary", Text, nullable=False),
+)
+
+versions = Table(
+    "edgewise_versions",
+    metadata,
+    Column("name", String(255), primary_key=True),
     Column("version", Integer, primary_key=True, autoincrement=False),
-    Column("created_at", String(32), nullable=False),
+    Column("saved_at", String(32), nullable=False),
     Column("ir", Text, nullable=False),
 )
 
@@ -23,6 +33,7 @@ definitions = Table(
     "edgewise_definitions",
     metadata,
     Column("digest", String(32), primary_key=True),
+    Column("used_at", String(32), nullable=False),
     Column("ir", Text, nullable=False),
 )
 
@@ -38,6 +49,7 @@ runs = Table(
     Column("snapshot", Text, nullable=False),
     Index("edgewise_runs_by_workflow", "workflow", "id"),
     Index("edgewise_runs_by_status", "status", "id"),
+    Index("edgewise_runs_by_both", "workflow", "status", "id"),
 )
 
 # Consecutive events of a run, one to a line.

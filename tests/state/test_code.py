@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from edgewise import validate
 from edgewise.nodes.pruning import keys_used, pruned
 from edgewise.nodes.sandbox.javascript.code import JavaScriptCode
 from tests.conftest import SECRET
@@ -143,3 +144,40 @@ def test_an_email_keeps_its_idempotency_key_and_escapes_values_in_markup(fake_st
     first, second = resend.requests
     assert first["headers"]["idempotency-key"] == second["headers"]["idempotency-key"] is not None
     assert json.loads(first["body"])["html"] == "<p>&lt;b&gt;</p>"
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "trigger.s[0]",
+        "{{trigger.n > 1}}",
+        "trigger.id === 9007199254740993",
+        "trigger.list.length === 2",
+        "{{trigger.s}}",
+    ],
+)
+def test_conditions_that_hold(fake_stepper, condition):
+    workflow = flow(n("c", "condition", condition=condition), n("y", "merge"), edges="c:true>y")
+    snapshot = fake_stepper.run(workflow, {"s": "abc", "n": 2, "id": 2**53 + 1, "list": [0, 0]})
+    assert statuses_of(snapshot) == ["succeeded", "succeeded"]
+
+
+def test_a_path_in_code_that_may_be_a_subtraction_is_refused():
+    (fault,) = validate(flow(n("a", "step", code="return {{trigger.n-1}}")))
+    assert "put spaces" in fault.message
+
+
+def test_holes_in_keys_and_holes_with_regular_expressions(fake_stepper):
+    value = {"{{trigger}}": """{{trigger.replace(/'/g, "")}} and {{trigger.replace(/'/g, "}}")}}"""}
+    assert fake_stepper.run(flow(n("a", "set", value=value)), "a'b").output == {"a'b": "ab and a}}b"}
+
+
+@pytest.mark.parametrize("login", ["", "u:", "us:", "use:"])
+def test_a_secret_inside_base64_is_masked(fake_stepper, login):
+    assert "***" in fake_stepper.run(flow(n("a", "step", code=f"throw btoa('{login}' + env.TOKEN)"))).error.message
+
+
+def test_fields_that_an_editor_left_blank_have_their_defaults(fake_stepper):
+    loop = n("l", "loop", loopType="", collection="[1]", concurrency="", maxIterations=None, itemVar="")
+    workflow = flow(loop, n("a", "step", code="return item", language="", retryLimit=""), edges="l:body>a")
+    assert fake_stepper.run(workflow).output == {"results": [1]}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from edgewise import Run
 from tests.support.graphs import chain, flow, n
 
 
@@ -43,7 +44,7 @@ def test_sleep_until(stepper, timestamp):
 
 def test_a_child_gets_the_latest_version_and_the_nodes_input(stepper):
     for suffix in ("old", "new"):
-        stepper.engine.save(flow(n("a", "set", value="{{trigger}} " + suffix), name="child"))
+        stepper.engine.workflows.save(flow(n("a", "set", value="{{trigger}} " + suffix), name="child"))
     snapshot = stepper.run(flow(n("c", "sub_workflow", workflowId="exported-id", workflowName="child")), "the")
     assert snapshot.output == "the new"
     assert stepper.engine.summaries(None, "child", None, 1)[0].parent_id == snapshot.id
@@ -54,12 +55,12 @@ def test_a_child_gets_the_latest_version_and_the_nodes_input(stepper):
 
 def test_a_child_that_times_out_is_canceled_and_cleans_up_first(stepper):
     nodes = n("t", "try_catch"), wait("w"), n("z", "merge")
-    stepper.engine.save(flow(*nodes, edges="t:try>w t:finally>z", name="child"))
+    stepper.engine.workflows.save(flow(*nodes, edges="t:try>w t:finally>z", name="child"))
     run = stepper.enqueue(flow(n("c", "sub_workflow", workflowId="child", timeout="1h")))
     stepper.run_all()
     stepper.make_due("timers")
     stepper.run_all()
-    child = stepper.engine.snapshot(stepper.engine.summaries(None, "child", None, 1)[0].id)
+    child = Run(stepper.engine, run.snapshot().nodes["c"].child_id).snapshot()
     assert (run.snapshot().error.type, child.status, child.nodes["z"].status) == (
         "TimeoutError",
         "canceled",
@@ -69,7 +70,7 @@ def test_a_child_that_times_out_is_canceled_and_cleans_up_first(stepper):
 
 
 def test_canceling_only_the_child_fails_the_parent(stepper):
-    stepper.engine.save(flow(wait("w"), name="child"))
+    stepper.engine.workflows.save(flow(wait("w"), name="child"))
     run = stepper.enqueue(flow(n("c", "sub_workflow", workflowId="child")))
     stepper.run_all()
     stepper.engine.cancel(stepper.engine.summaries(None, "child", None, 1)[0].id, False)
@@ -80,7 +81,15 @@ def test_canceling_only_the_child_fails_the_parent(stepper):
 @pytest.mark.parametrize(("depth", "error"), [(16, None), (17, "NestedTooDeep")])
 def test_children_nest_16_deep(real_stepper, depth, error):
     again = n("c", "sub_workflow", workflowId="down", input="input - 1")
-    real_stepper.engine.save(chain(n("stop", "break", condition="input === 0"), again, name="down"))
+    real_stepper.engine.workflows.save(chain(n("stop", "break", condition="input === 0"), again, name="down"))
     snapshot = real_stepper.run("down", depth)
     assert (snapshot.error and snapshot.error.type) == error
     assert real_stepper.leftovers() == []
+
+
+def test_a_failure_that_is_final_is_not_retried_by_what_is_around_it(real_stepper):
+    real_stepper.engine.workflows.save(flow(n("c", "sub_workflow", {"retries": 1}, workflowId="again"), name="again"))
+    snapshot = real_stepper.run(
+        flow(n("p", "parallel", {"retries": 1}), n("c", "sub_workflow", workflowId="again"), edges="p>c")
+    )
+    assert (snapshot.error.type, len(real_stepper.engine.summaries(None, None, None, 99))) == ("NestedTooDeep", 17)

@@ -8,9 +8,12 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from glob import glob
 from pathlib import Path
 
+import httpx2
 import psutil
+import psycopg
 import redis
 
 from edgewise import Client
@@ -19,6 +22,8 @@ from tests.support import probes
 from tests.support.waiting import until
 
 EDGEWISE = [sys.executable, "-P", "-m", "edgewise"]
+TOKEN = "a-token-for-tests"
+SIGNED_IN = {"authorization": f"Bearer {TOKEN}"}
 
 
 def free_port():
@@ -71,6 +76,62 @@ class RedisServer:
         shutil.rmtree(self.folder)
 
 
+def postgres_program(name):
+    folders = [os.environ["PATH"], *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)]
+    return shutil.which(name, path=os.pathsep.join(folders))
+
+
+class PostgresServer:
+    def __init__(self, password="pw"):
+        self.folder, self.port, self.password = Path(tempfile.mkdtemp()), free_port(), password
+        self.options = {"cwd": self.folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        (self.folder / "password").write_text(password)
+        if os.geteuid() == 0:  # It refuses to run as root.
+            self.options["user"] = "nobody"
+            shutil.chown(self.folder, "nobody")
+        setup = [
+            "-D",
+            "data",
+            "-U",
+            "edgewise",
+            "-A",
+            "scram-sha-256",
+            "--pwfile",
+            "password",
+            "-E",
+            "UTF8",
+            "--no-sync",
+        ]
+        subprocess.run([postgres_program("initdb"), *setup], check=True, **self.options)
+        self.start()
+
+    def start(self):
+        settings = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        self.process = subprocess.Popen([postgres_program("postgres"), *settings], **self.options)
+        until(self._answers)
+
+    def _answers(self):
+        with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
+            return True
+
+    def url(self, name):
+        return f"postgresql://edgewise:{self.password}@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self, name=None):
+        name = name or f"test_{os.urandom(6).hex()}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+
 class Deployment:
     def __init__(self, folder, redis_settings=("--appendonly", "yes", "--appendfsync", "always"), database_url=None):
         self.folder, self.redis, self.processes = Path(folder), RedisServer(*redis_settings), []
@@ -98,6 +159,14 @@ class Deployment:
 
     def worker(self, *arguments, nodes=probes.__file__, env=None):
         return self.start("worker", "--concurrency", 2, *(["--nodes", nodes] if nodes else []), *arguments, env=env)
+
+    def server(self, env=None):
+        """A client that sends the token, with the server's `process` and its WebSocket's `ws_url`."""
+        port = free_port()
+        process = self.start("serve", "--port", port, env={"EDGEWISE_API_TOKEN": TOKEN, **(env or {})})
+        http = httpx2.Client(base_url=f"http://127.0.0.1:{port}", headers=SIGNED_IN, trust_env=False, timeout=30)
+        http.process, http.ws_url = process, f"ws://127.0.0.1:{port}/ws"
+        return http
 
     def close(self):
         for process in self.processes:

@@ -114,7 +114,12 @@ def _endings_of(block, value):
             together = _together(
                 [endings(arms["body"], item) for item in [10, 20][: block["count"]]], block["width"] > 1
             )
-            return [(how, each) if how == "failed" else ("ok", {"results": [*each.values()]}) for how, each in together]
+            return [
+                (how, each)
+                if how == "failed"
+                else ("ok", {"results": [each.get(i) for i in range(max(each, default=-1) + 1)]})
+                for how, each in together
+            ]
     tried = [(how, each, None) for how, each in endings(arms["try"], value) if how != "failed" or "catch" not in arms]
     for how, caught in endings(arms["try"], value):
         if how == "failed" and "catch" in arms:

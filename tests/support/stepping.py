@@ -16,7 +16,10 @@ from edgewise.orchestrator.state.claims import Assignment, Claim, Failure
 
 LASTING_KEYS = (
     b"edgewise:plan:",
-    b"edgewise:workflow:",
+    b"edgewise:current",
+    b"edgewise:workflows-changed",
+    b"edgewise:metrics",
+    b"edgewise:cron",
     b"edgewise:upkeep",
     b"edgewise:sent:",
     b"edgewise:idempotency:",
@@ -119,7 +122,7 @@ class Stepper:
         return run.snapshot()
 
     def archive(self):
-        archiver = Archiver(self.engine.live, self.engine.store)
+        archiver = Archiver(self.engine.live, self.engine.store.runs)
         while archiver.archive(linger_ms=0):
             pass
 

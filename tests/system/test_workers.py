@@ -91,7 +91,7 @@ def test_celery_sees_retries_limits_and_revokes_under_the_nodes_type(deployment)
             return until(lambda: [event for event in celery_events(run) if event["type"] == kind])[0]
 
         retried = deployment.client.enqueue(flow(n("f", "probe.flaky", {"retries": 1}, fail_times=1)), "payload")
-        assert "boom 1" in has(retried, "task-retried")["exception"]
+        assert "RuntimeError" in has(retried, "task-retried")["exception"]
         has(retried, "task-succeeded")
         assert {event["name"] for event in celery_events(retried) if "name" in event} == {"probe.flaky"}
         assert "payload" not in repr(seen)

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from edgewise.nodes.paths import Path
 from edgewise.nodes.sandbox.interface import CodeSyntaxError
-from edgewise.nodes.sandbox.javascript.syntax import line_at, parse
+from edgewise.nodes.sandbox.javascript.syntax import line_at, parse, text_of, walk
 from edgewise.nodes.sandbox.placeholders import Edit, Placeholder, apply_edits, find_placeholders
 
 OUTSIDE = "$edgewise"
@@ -16,6 +16,7 @@ OUTSIDE = "$edgewise"
 
 _BODY = (b"(async function () {", b"\n})")
 _EXPRESSION = (b"(async function () { return (", b"\n)})")
+_LONG_INTEGER = re.compile(rb"[1-9][0-9_]{15,}")
 _LAST_SEMICOLON = re.compile(rb";(?=(?:\s|//.*+|/\*(?s:.*?)\*/)*+\Z)")
 
 
@@ -37,6 +38,11 @@ def as_function(source: str, node_ids: Container[str], *, expression: bool) -> t
                 root, edits = without, [edit]
                 break
     _check_enclosed(root, masked, len(opening), expression=expression)
+
+    # A literal too large for a number would be rounded, and so differ from the same integer in data.
+    for number, _, _ in walk(root) if _LONG_INTEGER.search(masked) else ():
+        if number.type == "number" and _LONG_INTEGER.fullmatch(number.text or b"") and float(text_of(number)) >= 2**53:
+            edits.append(Edit(number.end_byte - len(opening), number.end_byte - len(opening), "n"))
 
     paths = []
     strings: dict[Node, list[Placeholder]] = {}

@@ -3,7 +3,7 @@
 local function begin_call()
   local now, timestamp = read_clock()
   tx = {
-    now = now, timestamp = timestamp, scopes = {}, ready = {}, queues = {}, limited = {},
+    now = now, now_text = string.format('%d', now), timestamp = timestamp, scopes = {}, ready = {}, queues = {}, limited = {},
     agenda = {}, next_step = 1, spent = 0, left_over = false,
   }
 end

@@ -38,22 +38,42 @@ local function ready_key(queue)
   return PREFIX .. 'ready:' .. queue
 end
 
--- Runs take turns: a run's next node is one turn after its previous one, and never before the turn being served.
--- So a new run waits for one node of a huge run, not for all of them.
-local serving = {}
+-- A node's score is its turn, less LEVEL for each level of its run's priority. Runs of one level take turns: a run's next
+-- node is one turn after its previous one, and never before the turn being served. So a new run waits for one node of a
+-- huge run, not for all of them.
+local LEVEL = 1e13
+local serving = {} -- queue -> level -> turn
 
-local function next_turn(run, queue)
-  serving[queue] = serving[queue] or tonumber(redis.call('ZRANGE', ready_key(queue), 0, 0, 'WITHSCORES')[2]) or 0
-  local turn = math.max(serving[queue], tonumber(get(run, queue)) or 0) + 1
+local function level_of(score)
+  return -math.floor(score / LEVEL)
+end
+
+local function turns_of(queue)
+  local turns = serving[queue]
+  if not turns then
+    turns = {}
+    serving[queue] = turns
+  end
+  return turns
+end
+
+local function next_score(run, queue)
+  local turns, level = turns_of(queue), tonumber(run.fields.priority) or 0
+  local base = -level * LEVEL
+  if not turns[level] then
+    local first = redis.call('ZRANGE', ready_key(queue), base, base + LEVEL - 1, 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')
+    turns[level] = (first[2] or base) - base
+  end
+  local turn = math.max(turns[level], tonumber(get(run, queue)) or 0) + 1
   put(run, queue, turn)
-  return turn
+  return base + turn, level
 end
 
 local function pop_ready(queue)
   local head = redis.call('ZPOPMIN', ready_key(queue))
   if not head[1] then return nil end
-  serving[queue] = tonumber(head[2])
-  local node = find_node(head[1])
+  local node, score = find_node(head[1]), tonumber(head[2])
+  turns_of(queue)[level_of(score)] = score % LEVEL
   if not node then return pop_ready(queue) end
   return node, head[2]
 end
@@ -95,7 +115,10 @@ end
 
 -- Celery --------------------------------------------------------------------------------------------------------
 
+local lowest_sent = {} -- queue -> the lowest priority that its Celery list may hold
+
 local function send(node, queue)
+  lowest_sent[queue] = math.min(lowest_sent[queue] or math.huge, tonumber(node.scope.run.fields.priority) or 0)
   local spec = node.spec
   local id = string.sub(redis.sha1hex(node.ref .. tx.timestamp), 1, 32)
   Nodes.move(node, 'dispatched')
@@ -121,8 +144,43 @@ local function top_up(queue)
   end
 end
 
+local function unclaimed_task(message)
+  local task = find_task(cjson.decode(message).headers.id)
+  return task and task.node.state == 'dispatched' and task
+end
+
 function Dispatch.is_in_celery_list(task)
   return string.find(table.concat(redis.call('LRANGE', task.queue, 0, -1)), task.id, 1, true) ~= nil
+end
+
+-- Takes the messages back that no worker has received, so that a more urgent node can go first.
+local function recall(queue)
+  lowest_sent[queue] = nil
+  for _, message in ipairs(redis.call('LRANGE', queue, 0, -1)) do
+    local task = unclaimed_task(message)
+    if task then
+      redis.call('LREM', queue, 1, message)
+      Dispatch.withdraw(task.node)
+      Nodes.move(task.node, 'queued')
+      local level = tonumber(task.node.scope.run.fields.priority) or 0
+      redis.call('ZADD', ready_key(queue), (turns_of(queue)[level] or 0) - level * LEVEL, task.node.ref)
+    end
+  end
+end
+
+-- { how many nodes wait, for how many ms the next in line and the last have }
+function Dispatch.backlog(queue)
+  local key, nodes, oldest = ready_key(queue), {}, tx.now
+  for _, message in ipairs(redis.call('LRANGE', queue, 0, -1)) do
+    nodes[#nodes + 1] = (unclaimed_task(message) or {}).node
+  end
+  local depth = #nodes + redis.call('ZCARD', key)
+  for _, position in ipairs({ 0, -1 }) do
+    local ref = redis.call('ZRANGE', key, position, position)[1]
+    nodes[#nodes + 1] = ref and find_node(ref)
+  end
+  for _, node in ipairs(nodes) do oldest = math.min(oldest, tonumber(node.queued)) end
+  return depth, tx.now - oldest
 end
 
 -- Queues the nodes that this call made ready, and sends messages for the first in line.
@@ -131,8 +189,10 @@ function Dispatch.flush()
   for _, node in ipairs(tx.ready) do
     if node.state == 'queued' then
       local queue = queue_of(node)
-      entries[queue] = entries[queue] or {}
-      append(entries[queue], next_turn(node.scope.run, queue), node.ref)
+      local score, level = next_score(node.scope.run, queue)
+      if level > (lowest_sent[queue] or level) then recall(queue) end
+      node.queued, entries[queue] = tx.now_text, entries[queue] or {}
+      append(entries[queue], score, node.ref)
     end
   end
   for queue, list in pairs(entries) do

@@ -83,6 +83,7 @@ local function retry(node, verdict, task)
   local factor = spec.backoff == 'linear' and failures or spec.backoff == 'exponential' and 2 ^ math.min(failures - 1, 60)
   local delay = math.min(math.max(spec.delay * (factor or 1), verdict.after or 0), MAX_DELAY_MS)
   node.failures, node.losses = failures, 0
+  count('retries', spec.type, 1)
   emit_for(node, 'node.retrying', ',"attempt":' .. node.attempts .. ',"delayMs":' .. delay .. ',"error":' .. verdict.error)
   -- Task.retry would bypass the run's limit, and keeps the queue and time limits of the task.
   if task and delay <= SHORT_RETRY_MS and not node.scope.run.arm.limit
@@ -125,7 +126,7 @@ local function finish(node, verdict)
   if verdict.halts then
     Scopes.stop(scope, 'halted')
   elseif state == 'failed' and not tolerated then
-    Scopes.stop(scope, 'failed', verdict.error)
+    Scopes.stop(scope, 'failed', verdict)
   elseif state ~= 'canceled' and node.spec.targets[1] then
     Agenda.add('settle', scope, 1, node.index)
   end
@@ -172,6 +173,7 @@ function Nodes.lose(task, alive_at)
     return Nodes.conclude(node, Nodes.timeout(node, node.spec.timeout))
   end
   node.losses = node.losses + 1
+  count('lost', node.spec.type, 1)
   if node.losses >= MAX_LOSSES then
     return Nodes.conclude(node, Nodes.failure(node, 'WorkerLost', 'The process running this node died 3 times'))
   end

@@ -1,51 +1,4 @@
--- Entry points for clients: storing plans, and starting, stopping and reading runs.
-
-local IDEMPOTENCY_SECONDS = 86400
-local CURRENT_VERSION_SECONDS = 60 -- SQL has the truth; expiry heals a copy that a crash left stale.
-
-local function workflow_key(name)
-  return PREFIX .. 'workflow:' .. name
-end
-
-local function current_version(name)
-  local version, digest = string.match(redis.call('GET', workflow_key(name)) or '', '^(%d+) (.+)$')
-  if digest and Runs.has_plan(digest) then return version, digest end
-end
-
--- digest, is the last part, then fields and values
-query('store_plan', NEW_WORK, function(args)
-  local digest, is_last_part = table.remove(args, 1), table.remove(args, 1) == '1'
-  Runs.store_plan(digest, is_last_part, args)
-end)
-
--- name, version, digest
-query('set_current', NEW_WORK, function(args)
-  if (tonumber((current_version(args[1]))) or 0) > tonumber(args[2]) then return end
-  redis.call('SET', workflow_key(args[1]), args[2] .. ' ' .. args[3], 'EX', CURRENT_VERSION_SECONDS)
-end)
-
--- name -> { version, digest }, or {}
-query('get_current', PROGRESS, function(args)
-  return { current_version(args[1]) }
-end)
-
--- id, workflow, version and digest (both empty for the current version), input, idempotency key
--- -> the run's id, or nothing if Redis lacks the plan
-transition('enqueue', NEW_WORK, function(args)
-  local id, workflow, version, digest = args[1], args[2], args[3], args[4]
-  local key = args[6] ~= '' and PREFIX .. 'idempotency:' .. args[6]
-  local earlier = key and redis.call('GET', key)
-  if earlier or redis.call('EXISTS', PREFIX .. 'scope:' .. id) == 1 then return earlier or id end
-  if digest == '' then
-    version, digest = current_version(workflow)
-    if not digest then return end
-  elseif not Runs.has_plan(digest) then
-    return
-  end
-  if key then redis.call('SET', key, id, 'EX', IDEMPOTENCY_SECONDS) end
-  Runs.create(id, workflow, version, digest, args[5])
-  return id
-end)
+-- Entry points for steering and reading runs.
 
 -- id, force -> whether the run was still going
 transition('cancel', PROGRESS, function(args)
@@ -97,11 +50,24 @@ query('events', READS, function(args)
   return { gone + skip, redis.call('LRANGE', PREFIX .. 'events:' .. args[1], skip, skip + args[3] - 1), status }
 end)
 
--- the id to list back from, count, then field names -> for each run its id and those fields
+-- the id to list back from, count, status or '', workflow or '', then field names
+-- -> { the last id looked at, then for each run that matches its id and those fields }
 query('list', READS, function(args)
-  local rows = {}
-  for position, id in ipairs(redis.call('ZRANGE', RUNS, '(' .. args[1], '-', 'BYLEX', 'REV', 'LIMIT', 0, args[2])) do
-    rows[position] = { id, unpack(redis.call('HMGET', PREFIX .. 'scope:' .. id, unpack(args, 3))) }
+  local status, workflow, ids = args[3], args[4], {}
+  if FINAL[status] and redis.call('ZCARD', ENDED) <= tonumber(args[2]) then -- Spares reading all the runs that sleep.
+    for _, id in ipairs(redis.call('ZRANGE', ENDED, 0, -1)) do ids[#ids + 1] = id < args[1] and id or nil end
+    table.sort(ids, function(a, b) return a > b end)
+  else
+    ids = redis.call('ZRANGE', RUNS, '(' .. args[1], '-', 'BYLEX', 'REV', 'LIMIT', 0, args[2])
   end
-  return rows
+  local reply = { ids[#ids] }
+  for _, id in ipairs(ids) do
+    local key = PREFIX .. 'scope:' .. id
+    local head = redis.call('HMGET', key, 'status', 'active', 'workflow')
+    local shown = head[1] == 'running' and head[2] == '0' and 'waiting' or head[1]
+    if shown and (status == '' or status == shown) and (workflow == '' or workflow == head[3]) then
+      append(reply, { id, unpack(redis.call('HMGET', key, unpack(args, 5))) })
+    end
+  end
+  return reply
 end)

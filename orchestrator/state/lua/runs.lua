@@ -22,7 +22,7 @@ function Runs.store_plan(digest, is_last_part, fields)
   redis.call('EXPIRE', key, UNUSED_PLAN_SECONDS)
 end
 
-function Runs.create(id, workflow, version, digest, input)
+function Runs.create(id, workflow, version, digest, input, priority)
   if redis.call('HINCRBY', plan_key(digest), 'uses', 1) == 1 then redis.call('PERSIST', plan_key(digest)) end
   local run = new_scope(id)
   run.run, run.arm = run, plan_record(digest, 'root')
@@ -32,6 +32,8 @@ function Runs.create(id, workflow, version, digest, input)
   put(run, 'status', 'queued')
   put(run, 'seq', 0)
   put(run, 'active', 0)
+  if priority then put(run, 'priority', priority) else run.fields.priority = false end
+  count('started', '', 1)
   redis.call('ZADD', RUNS, 0, id)
   Scopes.open(run, input)
   return run
@@ -54,6 +56,7 @@ function Runs.finish(run, outcome, error, ending)
   put(run, 'status', status)
   put(run, 'finishedAt', tx.timestamp)
   emit(run, 'execution.finished', ',"status":"' .. status .. '"' .. (error and ',"error":' .. error or ''))
+  count('ended', status, 1)
   redis.call('ZADD', ENDED, tx.now, run.id)
   prefetch(run, { 'watched', 'waiter' })
   if run.fields.watched then redis.call('RPUSH', PREFIX .. 'done:' .. run.id, status) end

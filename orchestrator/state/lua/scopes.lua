@@ -16,11 +16,13 @@ end
 -- Opening -------------------------------------------------------------------------------------------------------
 
 function Agenda.steps.enter(scope, cursor)
-  local starts, idle = scope.arm.starts, scope.arm.idle
-  for position = cursor, #starts + #idle do
+  local starts, triggers = scope.arm.starts, scope.arm.trigger_count
+  for position = cursor, #starts do
     if scope.fields.stopped then return nil end
     if not Agenda.has_budget() then return position end
-    Nodes.settle_edge(scope, starts[position] or idle[position - #starts], position <= #starts)
+    -- Triggers come first, and the first of them fires unless the run names another.
+    local index = starts[position]
+    Nodes.settle_edge(scope, index, position > triggers or index == (tonumber(get(scope, 'fired')) or starts[1]))
   end
 end
 
@@ -60,13 +62,14 @@ function Agenda.steps.stop(scope, index, force)
 end
 
 -- The first cause decides the outcome: 'failed', 'halted' or 'canceled'.
-function Scopes.stop(scope, outcome, error, force)
+function Scopes.stop(scope, outcome, failure, force)
   local level, reached = force and FORCED or STOPPED, tonumber(scope.fields.stopped) or 0
   if level <= reached then return end
   put(scope, 'stopped', level)
   if reached == 0 then
     put(scope, 'outcome', outcome)
-    if error then put(scope, 'error', error) end
+    put(scope, 'error', failure and failure.error or false)
+    put(scope, 'retryable', failure and failure.retryable and 'true' or false)
   end
   Agenda.add('stop', scope, scope.arm.first, force or false)
 end
@@ -104,6 +107,7 @@ local function copy_node(index, from, to)
     local field = spec.values .. handle
     put(to, field, source and get(from, field) or false)
   end
+  if spec.suspends and not spec.arms then put(to, 'c' .. index, source and get(from, 'c' .. index) or false) end
   for _, field in ipairs({ 'x' .. index, 't' .. index }) do
     put(to, field, source and source.state == 'failed' and get(from, field) or false)
   end
@@ -143,6 +147,7 @@ function Scopes.count_down(scope)
   local result = last > 0 and (outcome == 'succeeded' or outcome == 'halted') and Scopes.output_of(scope, last)
   local error = stopped and get(scope, 'error')
   local ending = ',"outcome":"' .. outcome .. '","result":' .. (result or 'null') .. ',"error":' .. (error or 'null')
+  if error then ending = ending .. ',"retryable":' .. (get(scope, 'retryable') or 'false') end
   if scope.owner then end_arm(scope, outcome, ending) else Runs.finish(scope, outcome, error, ending) end
 end
 

@@ -80,7 +80,7 @@ local function new_scope(id)
   return scope
 end
 
-local RUN_HEADER = { 'open', 'last', 'stopped', 'plan', 'status', 'seq', 'active' }
+local RUN_HEADER = { 'open', 'last', 'stopped', 'plan', 'status', 'seq', 'active', 'priority' }
 local ARM_HEADER = { 'open', 'last', 'stopped', 'arm', 'iteration' }
 local find_node
 
@@ -107,11 +107,11 @@ end
 
 -- Nodes ---------------------------------------------------------------------------------------------------------
 
-local RECORD = '^(%a+)|(%d+)|(%d+)|(%d+)|(%d*)|([^|]*)|([^|]*)|([^|]*)|(%a*)$'
+local RECORD = '^(%a+)|(%d+)|(%d+)|(%d+)|(%d*)|([^|]*)|([^|]*)|([^|]*)|(%a*)|(%d*)$'
 
 local function encode_node(node)
   return node.state .. '|' .. node.attempts .. '|' .. node.failures .. '|' .. node.losses .. '|' .. node.output
-    .. '|' .. node.started .. '|' .. node.finished .. '|' .. node.task .. '|' .. node.lane
+    .. '|' .. node.started .. '|' .. node.finished .. '|' .. node.task .. '|' .. node.lane .. '|' .. node.queued
 end
 
 -- Counters stay strings until something adds to them, because converting numbers is a good part of a call's cost.
@@ -119,8 +119,8 @@ local function node_at(scope, index)
   local node = scope.nodes[index]
   if node then return node end
   local spec = plan_record(scope.run.fields.plan, index)
-  local record = get(scope, spec.record) or 'pending|0|0|0|||||'
-  local state, attempts, failures, losses, output, started, finished, task, lane = string.match(record, RECORD)
+  local record = get(scope, spec.record) or 'pending|0|0|0||||||'
+  local state, attempts, failures, losses, output, started, finished, task, lane, queued = string.match(record, RECORD)
   node = {
     scope = scope, index = index, spec = spec, ref = scope.id .. spec.suffix, changed = false,
     state = state, attempts = attempts, failures = failures, losses = losses,
@@ -128,6 +128,7 @@ local function node_at(scope, index)
     started = started, finished = finished,
     task = task, -- The Celery task that holds the node or is on its way to.
     lane = lane, -- Overrides the plan's lane.
+    queued = queued, -- When it last joined a ready queue.
   }
   scope.nodes[index] = node
   return node
@@ -161,11 +162,11 @@ local function write_scope(scope)
       if node.wait then put(scope, 'w' .. node.index, cjson.encode(node.wait)) end
     end
   end
-  local written, deleted, count = {}, nil, 0
+  local written, deleted, length = {}, nil, 0
   for field in pairs(scope.changed) do
     local value = scope.fields[field]
     if value then
-      written[count + 1], written[count + 2], count = field, value, count + 2
+      written[length + 1], written[length + 2], length = field, value, length + 2
     else
       deleted = deleted or {}
       append(deleted, field)

@@ -46,7 +46,7 @@ local function assignment(node)
 end
 
 local function take(task, node, step)
-  task.node, task.step, task.since = node, step, tx.now
+  task.node, task.step, task.since = node, step, tx.now_text
   Nodes.start(node)
   write_task(task)
   return assignment(node)
@@ -90,6 +90,7 @@ local function hand_in(name, record)
     local node = task.node
     node.task = ''
     Dispatch.note_speed(node, profile, args[5] == '1')
+    count_duration(node, tx.now - task.since)
     record(node, args)
     local following = not propagate() and args[6] == '1' and Dispatch.next_for(task, profile)
     if following then return take(task, following, task.step + 1) end
@@ -124,6 +125,7 @@ transition('fail', PROGRESS, function(args)
   local node = task.node
   let_go(task)
   Dispatch.note_speed(node, args[3], args[4] == '1')
+  count_duration(node, tx.now - task.since)
   put(node.scope, 't' .. node.index, args[6] ~= '' and args[6])
   local verdict = { state = 'failed', error = args[5], retryable = args[7] == '1', after = tonumber(args[8]) }
   return Nodes.conclude(node, verdict, task)

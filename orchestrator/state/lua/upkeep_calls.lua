@@ -13,7 +13,10 @@ local function leases_can_be_trusted()
   local times = redis.call('HMGET', UPKEEP, 'ticked', 'trusted')
   local ticked, trusted = tonumber(times[1]) or 0, tonumber(times[2]) or 0
   if tx.now - ticked > LEASE_MS / 2 then trusted = tx.now + LEASE_MS end
-  if tx.now - ticked >= 1000 then redis.call('HSET', UPKEEP, 'ticked', tx.now, 'trusted', trusted) end
+  if tx.now - ticked >= 1000 then
+    redis.call('HSET', UPKEEP, 'ticked', tx.now, 'trusted', trusted)
+    store_counts()
+  end
   return tx.now >= trusted
 end
 
@@ -74,4 +77,15 @@ end)
 query('forget_events', PROGRESS, function(args)
   local gone = spilled(args[1])
   if gone and args[2] - gone > 0 then redis.call('LTRIM', PREFIX .. 'events:' .. args[1], args[2] - gone, -1) end
+end)
+
+-- queues -> { counts, the buckets' bounds, each queue's backlog, runs in Redis, tasks, ended runs }
+transition('metrics', PROGRESS, function(queues)
+  store_counts()
+  local backlogs = {}
+  for position, queue in ipairs(queues) do backlogs[position] = { queue, Dispatch.backlog(queue) } end
+  return {
+    redis.call('HGETALL', METRICS), BUCKETS_MS, backlogs,
+    redis.call('ZCARD', RUNS), redis.call('HLEN', TASKS), redis.call('ZCARD', ENDED),
+  }
 end)

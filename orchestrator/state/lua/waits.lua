@@ -103,7 +103,8 @@ function Waits.suspend(node, order, payloads)
   if child and tonumber(get(run, 'depth') or 0) >= MAX_DEPTH then
     return wake(node, '{"kind":"too_deep","result":' .. MAX_DEPTH .. '}')
   elseif child then
-    local started = Runs.create(child.id, child.workflow, child.version, child.plan, payloads[child.input])
+    local started = Runs.create(child.id, child.workflow, child.version, child.plan, payloads[child.input], run.fields.priority)
+    put(node.scope, 'c' .. node.index, child.id)
     put(started, 'depth', (get(run, 'depth') or 0) + 1)
     put(started, 'parentId', run.id)
     if child.awaited then

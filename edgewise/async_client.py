@@ -1,0 +1,101 @@
+"""`Client` for async code. Short calls are the sync client's own, made in a thread; waiting holds no thread."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import aclosing
+from functools import wraps
+from inspect import isawaitable
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from edgewise.client import Client, Run
+from edgewise.orchestrator.async_following import AsyncFollower
+from edgewise.orchestrator.views import Event, Snapshot
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _in_thread(method: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self._sync, *args, **kwargs)
+
+    return call
+
+
+def _giving_a_run(
+    method: Callable[Concatenate[Any, P], Run],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, "AsyncRun"]]:
+    @wraps(method)
+    async def call(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> AsyncRun:
+        return self.run((await asyncio.to_thread(method, self._sync, *args, **kwargs)).id)
+
+    return call
+
+
+def _giving_runs(
+    method: Callable[Concatenate[Any, P], list[Run]],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, list["AsyncRun"]]]:
+    @wraps(method)
+    async def call(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> list[AsyncRun]:
+        return [self.run(run.id) for run in await asyncio.to_thread(method, self._sync, *args, **kwargs)]
+
+    return call
+
+
+class AsyncRun:
+    def __init__(self, run: Run, follower: AsyncFollower) -> None:
+        self._sync, self._follower, self.id = run, follower, run.id
+
+    def __repr__(self) -> str:
+        return f"AsyncRun({self.id!r})"
+
+    snapshot = _in_thread(Run.snapshot)
+    cancel = _in_thread(Run.cancel)
+    send_event = _in_thread(Run.send_event)
+
+    async def wait(
+        self, timeout: float | None = None, on_event: Callable[[Event], Awaitable[object] | object] | None = None
+    ) -> Snapshot:
+        if on_event:
+            async for event in self.events(timeout=timeout):
+                if isawaitable(result := on_event(event)):
+                    await result
+        return Snapshot.model_validate_json(await self._follower.final_snapshot(self.id, timeout))
+
+    async def events(self, after: int = 0, *, timeout: float | None = None) -> AsyncIterator[Event]:
+        async with aclosing(self._follower.follow(self.id, after, timeout)) as lines:
+            async for line in lines:
+                yield Event.model_validate_json(line)
+
+
+class AsyncClient:
+    """Has the methods of `Client`, to be awaited. `run()` makes only a handle, so it is not."""
+
+    def __init__(self, redis_url: str | None = None, database_url: str | None = None) -> None:
+        self._sync = Client(redis_url, database_url)
+        self._follower = AsyncFollower(self._sync._engine)
+        self.deployment = self._sync.deployment
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        self._follower.close()
+        await asyncio.to_thread(self._sync.close)
+
+    def run(self, run_id: str) -> AsyncRun:
+        return AsyncRun(self._sync.run(run_id), self._follower)
+
+    save = _in_thread(Client.save)
+    workflows = _in_thread(Client.workflows)
+    workflow = _in_thread(Client.workflow)
+    versions = _in_thread(Client.versions)
+    delete = _in_thread(Client.delete)
+    enqueue = _giving_a_run(Client.enqueue)
+    emit = _giving_runs(Client.emit)
+    get = _in_thread(Client.get)
+    list = _in_thread(Client.list)

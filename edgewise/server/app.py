@@ -1,0 +1,58 @@
+"""Putting the server together, and turning errors into answers."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from edgewise.orchestrator.async_following import AsyncFollower
+from edgewise.orchestrator.engine import Engine
+from edgewise.orchestrator.errors import EdgewiseError, InvalidInput, InvalidWorkflow, NotFound, format_place
+from edgewise.server import operations, rooms, runs, workflows
+from edgewise.server.exchange import ERROR_RESPONSES, refusal
+from edgewise.server.gate import Gate
+from edgewise.server.webhooks import Webhooks
+
+
+def create_app(engine: Engine, token: str) -> FastAPI:
+    follower = AsyncFollower(engine)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        follower.close()
+
+    app = FastAPI(
+        title="Edgewise",
+        version=version("edgewise"),
+        lifespan=lifespan,
+        docs_url=None,  # Those pages load scripts from other hosts.
+        redoc_url=None,
+        redirect_slashes=False,
+        responses=ERROR_RESPONSES,
+        exception_handlers=dict.fromkeys((EdgewiseError, HTTPException, RequestValidationError), _refuse),
+    )
+    app.state.engine, app.state.follower = engine, follower
+    for module in (runs, workflows, rooms, operations):
+        app.include_router(module.router)
+    app.router.default = Webhooks(engine, follower, token)
+    app.add_middleware(Gate, token=token)
+    schema = app.openapi()
+    schema["security"] = [{"token": []}]
+    schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    return app
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    match error:
+        case InvalidWorkflow():
+            return refusal(422, str(error), error.errors)
+        case RequestValidationError():
+            return refusal(422, "; ".join(f"{format_place(each['loc'])}: {each['msg']}" for each in error.errors()))
+        case HTTPException():
+            return refusal(error.status_code, error.detail, headers=error.headers)
+    return refusal(404 if isinstance(error, NotFound) else 422 if isinstance(error, InvalidInput) else 503, str(error))

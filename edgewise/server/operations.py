@@ -1,0 +1,35 @@
+"""Routes for load balancers and Prometheus."""
+
+from fastapi import APIRouter, Request
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.responses import PlainTextResponse, Response
+
+from edgewise.orchestrator.errors import EdgewiseError
+from edgewise.orchestrator.metrics import exposition
+from edgewise.server.exchange import answer, engine_of, refusal
+
+router = APIRouter(tags=["operations"])
+
+
+@router.get("/healthz", openapi_extra={"security": []})
+async def health() -> Response:
+    """The process is up."""
+    return answer({"status": "ok"})
+
+
+@router.get("/readyz", openapi_extra={"security": []})
+def readiness(request: Request) -> Response:
+    """Redis and the database answer. It needs no credential, so it does not say where they are."""
+    engine = engine_of(request)
+    for name, check in {"Redis": engine.live.connection.check, "the database": engine.store.open().check}.items():
+        try:
+            check()
+        except EdgewiseError:
+            return refusal(503, f"{name} does not answer")
+    return answer({"status": "ok"})
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(request: Request) -> Response:
+    """Of the whole deployment, so every server gives the same."""
+    return Response(exposition(engine_of(request).live.connection), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,86 @@
+"""The WebSocket. Each room that a client joins reads the run's log at the client's own pace, so nothing is buffered."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, WebSocket, WebSocketDisconnect
+from pydantic import Field
+
+from edgewise.orchestrator.async_following import AsyncFollower
+from edgewise.orchestrator.definitions.ir import Closed
+from edgewise.orchestrator.engine import MAX_SEQ
+from edgewise.orchestrator.errors import EdgewiseError, Unavailable
+from edgewise.server.exchange import engine_of, model_in
+from edgewise.server.gate import PROTOCOL
+
+router = APIRouter()
+MAX_ROOMS = 1000
+_PREFIX = "execution:"
+_RETRY_SECONDS = 1
+
+
+class Command(Closed):
+    type: Literal["join", "leave"]
+    room: Annotated[str, Field(pattern=f"^{_PREFIX}")]
+    after: Annotated[int, Field(ge=0, le=MAX_SEQ)] = 0
+
+
+class _Visitor:
+    def __init__(self, socket: WebSocket) -> None:
+        self._socket = socket
+        self._follower: AsyncFollower = socket.app.state.follower
+        self._rooms: dict[str, asyncio.Task[None]] = {}
+
+    async def attend(self) -> None:
+        try:
+            while (message := await self._socket.receive())["type"] == "websocket.receive":
+                try:
+                    await self._obey(model_in(message.get("bytes") or message.get("text", "").encode(), Command))
+                except (HTTPException, EdgewiseError) as error:
+                    await self._say("error", detail=getattr(error, "detail", str(error)))
+        finally:
+            for task in self._rooms.values():
+                task.cancel()
+
+    async def _say(self, kind: str, **fields: str) -> None:
+        await self._socket.send_json({"type": kind, **fields})
+
+    async def _obey(self, command: Command) -> None:
+        if earlier := self._rooms.pop(command.room, None):
+            earlier.cancel()
+        if command.type == "leave":
+            await self._say("left", room=command.room)
+        elif len(self._rooms) >= MAX_ROOMS:
+            await self._say("error", room=command.room, detail=f"one socket may be in {MAX_ROOMS} rooms at most")
+        else:
+            self._rooms[command.room] = asyncio.create_task(self._forward(command.room, command.after))
+
+    async def _forward(self, room: str, after: int) -> None:
+        run_id = room.removeprefix(_PREFIX)
+        with suppress(WebSocketDisconnect, RuntimeError):  # The client has gone.
+            try:
+                await asyncio.to_thread(engine_of(self._socket).event_page, run_id, MAX_SEQ)
+                await self._say("joined", room=room)
+                await self._stream(run_id, after)
+            except EdgewiseError as error:
+                await self._say("error", room=room, detail=str(error))
+        if self._rooms.get(room) is asyncio.current_task():
+            del self._rooms[room]
+
+    async def _stream(self, run_id: str, after: int) -> None:
+        while True:
+            with suppress(Unavailable):
+                async with aclosing(self._follower.follow(run_id, after, None)) as lines:
+                    async for line in lines:
+                        await self._socket.send_text(line.decode())
+                        after += 1
+                return
+            await asyncio.sleep(_RETRY_SECONDS)
+
+
+@router.websocket("/ws")
+async def rooms(socket: WebSocket) -> None:
+    await socket.accept(PROTOCOL if PROTOCOL in socket.scope["subprotocols"] else None)
+    with suppress(WebSocketDisconnect):
+        await _Visitor(socket).attend()

@@ -1,0 +1,64 @@
+"""Running the server."""
+
+import os
+import secrets
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import uvicorn
+
+from edgewise.client import Client
+from edgewise.orchestrator.errors import ConfigurationError
+from edgewise.server.app import create_app
+from edgewise.workers.logs import set_up_logging
+from edgewise.workers.preflight import check_deployment
+
+_DRAIN_SECONDS = 10
+_MAX_MESSAGE_BYTES = 4096
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise ConfigurationError(
+            f"cannot listen on {host} port {port}: {error.strerror.partition(' (')[0] if error.strerror else error}"
+        ) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def kept_token(data_dir: str) -> str:
+    """Made once for a folder, so that the link to sign in outlasts a restart."""
+    path = Path(data_dir, "token")
+    if not path.exists() or not path.read_text().strip():
+        with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(secrets.token_urlsafe(32))
+    return path.read_text().strip()
+
+
+def serve_until_stopped(client: Client, token: str, listener: socket.socket, banner: str) -> None:
+    set_up_logging()
+    engine = client._engine
+    check_deployment(engine.live.connection, client.deployment.database_url)
+    engine.store.open()
+    config = uvicorn.Config(
+        create_app(engine, token),
+        log_config=None,
+        access_log=False,  # A webhook's query may hold anything.
+        server_header=False,
+        proxy_headers=False,
+        ws_max_size=_MAX_MESSAGE_BYTES,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    # Uvicorn sends itself the signal again once it has drained, and the caller still has to clean up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    print(banner, flush=True)
+    uvicorn.Server(config).run([listener])

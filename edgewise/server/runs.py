@@ -1,0 +1,131 @@
+"""Routes for runs, which the API calls executions."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Request
+from pydantic import Field
+from starlette.responses import Response
+
+from edgewise.orchestrator.definitions.ir import Closed
+from edgewise.orchestrator.definitions.triggers import EventType
+from edgewise.orchestrator.engine import MAX_PRIORITY, MAX_SEQ, RUN_ID_PATTERN
+from edgewise.orchestrator.models import Model
+from edgewise.orchestrator.views import Event, RunStatus, RunSummary, Snapshot
+from edgewise.server.exchange import Body, answer, engine_of, model_in, raw_json, read_body, takes
+
+router = APIRouter(prefix="/api", tags=["executions"])
+
+
+class Enqueue(Closed):
+    input: Any = None
+    idempotency_key: str | None = None
+    priority: Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY, strict=True)] | None = None
+
+
+class Cancel(Closed):
+    force: Annotated[bool, Field(strict=True)] = False
+
+
+class Signal(Closed):
+    type: EventType
+    payload: Any = None
+
+
+class Accepted(Model):
+    id: str
+
+
+class Started(Accepted):
+    workflow: str
+
+
+class StartedRuns(Model):
+    executions: list[Started]
+
+
+class Page(Model):
+    executions: list[RunSummary]
+    next: str | None
+    """What to pass as `before` for the next page."""
+
+
+@router.post(
+    "/workflows/{name:path}/executions", status_code=202, response_model=Accepted, openapi_extra=takes(Enqueue)
+)
+async def enqueue(request: Request, name: str) -> Response:
+    """Starts the latest version. The idempotency key may also come as the `Idempotency-Key` header."""
+    body = await read_body(request)
+
+    def start() -> str:
+        order = model_in(body, Enqueue)
+        key = request.headers.get("idempotency-key") if order.idempotency_key is None else order.idempotency_key
+        return engine_of(request).enqueue(name, order.input, key, order.priority or 0)
+
+    return answer({"id": await asyncio.to_thread(start)}, 202)
+
+
+@router.post("/events", status_code=202, response_model=StartedRuns, openapi_extra=takes(Signal))
+def emit(request: Request, body: Body) -> Response:
+    """Starts every workflow that has an event trigger of that type. It honours an `Idempotency-Key` header."""
+    event = model_in(body, Signal)
+    started = engine_of(request).emit(event.type, event.payload, request.headers.get("idempotency-key"))
+    return answer(StartedRuns(executions=[Started(id=id, workflow=name) for name, id in started.items()]), 202)
+
+
+@router.get("/executions", response_model=Page)
+def list_executions(
+    request: Request,
+    status: RunStatus | None = None,
+    workflow: str | None = None,
+    before: Annotated[str | None, Query(pattern=RUN_ID_PATTERN)] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+) -> Response:
+    """Newest first."""
+    found = engine_of(request).summaries(status, workflow, before, limit + 1)
+    return answer(Page(executions=found[:limit], next=found[limit - 1].id if len(found) > limit else None))
+
+
+@router.get("/executions/{id}", response_model=Snapshot)
+def get_execution(request: Request, id: str) -> Response:
+    """The snapshot, live or archived."""
+    return answer(Snapshot.model_validate_json(engine_of(request).snapshot(id)))
+
+
+@router.get("/executions/{id}/definition", response_model=dict[str, Any])
+def get_definition(request: Request, id: str) -> Response:
+    """The IR that the run started with."""
+    return raw_json(engine_of(request).ir(id))
+
+
+@router.get("/executions/{id}/events", response_model=list[Event])
+def list_events(
+    request: Request,
+    id: str,
+    after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
+    limit: Annotated[int, Query(ge=1, le=100_000)] = 100_000,
+) -> Response:
+    """The events so far whose `seq` is above `after`."""
+    lines: list[bytes] = []
+    while len(lines) < limit and (page := engine_of(request).event_page(id, after + len(lines))[0]):
+        lines += page
+    return raw_json(b"[%b]" % b",".join(lines[:limit]))
+
+
+def _accepted(id: str, was_going: bool) -> Response:
+    if not was_going:
+        raise HTTPException(409, f"run {id} has ended already")
+    return answer({"id": id}, 202)
+
+
+@router.post("/executions/{id}/cancel", status_code=202, response_model=Accepted, openapi_extra=takes(Cancel))
+def cancel(request: Request, id: str, body: Body) -> Response:
+    """With `force`, its `finally` arms are skipped."""
+    return _accepted(id, engine_of(request).cancel(id, model_in(body, Cancel).force))
+
+
+@router.post("/executions/{id}/signals", status_code=202, response_model=Accepted, openapi_extra=takes(Signal))
+def signal(request: Request, id: str, body: Body) -> Response:
+    """Satisfies one `wait_for_event`, now or later."""
+    event = model_in(body, Signal)
+    return _accepted(id, engine_of(request).send_event(id, event.type, event.payload))

@@ -1,0 +1,70 @@
+"""What Redis holds about saved workflows, so that starting one needs no SQL: current versions and cron cursors."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from edgewise.orchestrator.planning.plan import Plan
+from edgewise.orchestrator.state.connection import PREFIX, Connection
+from edgewise.orchestrator.state.snapshots import as_fields
+
+CURRENT = f"{PREFIX}current"
+_CURSORS, _CHANGED = f"{PREFIX}cron", f"{PREFIX}workflows-changed"
+_DELETED = "deleted"
+_PLAN_FIELDS_PER_CALL = 2000
+
+
+class Version(NamedTuple):
+    number: int
+    plan: str
+
+
+class Copies(NamedTuple):
+    versions: Mapping[bytes, bytes]
+    cursors: Mapping[bytes, bytes]
+
+
+class CurrentWorkflows:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def store_plan(self, plan: Plan) -> None:
+        flat = [part for pair in plan.fields.items() for part in pair]
+        for start in range(0, len(flat), _PLAN_FIELDS_PER_CALL):
+            end = start + _PLAN_FIELDS_PER_CALL
+            self._connection.call("store_plan", plan.digest, int(end >= len(flat)), *flat[start:end])
+
+    def get(self, name: str) -> Version | None:
+        reply = self._connection.call("get_current", name)
+        return Version(int(reply[0]), reply[1].decode()) if reply else None
+
+    def set(self, name: str, version: Version) -> None:
+        """Does nothing if Redis knows of a later version, or that this one was deleted."""
+        self._connection.call("set_current", name, *version)
+
+    def set_deleted(self, name: str, last_version: int) -> None:
+        self.set(name, Version(last_version, _DELETED))
+
+    def note_change(self) -> None:
+        self._connection.command("SET", _CHANGED, os.urandom(8).hex())
+
+    def last_change(self) -> bytes | None:
+        token: bytes | None = self._connection.command("GET", _CHANGED)
+        return token
+
+    def cursors(self, keys: Iterable[str]) -> tuple[int, list[int]]:
+        """Redis's time, and the time up to which each cron trigger has fired: now for a new one. In milliseconds."""
+        now, *cursors = self._connection.call("cron_cursors", *keys)
+        return now, cursors
+
+    def copies(self) -> Copies:
+        return Copies(*map(as_fields, self._connection.send(("HGETALL", CURRENT), ("HGETALL", _CURSORS))))
+
+    def drop_stale(self, copies: Copies, versions: Mapping[str, int], cron_keys: frozenset[str]) -> None:
+        """Mends what a crash between SQL and Redis left. `copies` must have been read before SQL was."""
+        for name, copy in copies.versions.items():
+            if int(copy.split()[0]) != versions.get(name.decode()):
+                self._connection.call("drop_if_unchanged", CURRENT, name, copy)
+        for key, cursor in copies.cursors.items():
+            if key.decode() not in cron_keys:
+                self._connection.call("drop_if_unchanged", _CURSORS, key, cursor)

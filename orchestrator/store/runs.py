@@ -1,0 +1,76 @@
+"""Ended runs in SQL, with their events and the definitions that they ran."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, cast
+
+from sqlalchemy import Select, delete, select, update
+
+from edgewise.orchestrator.store.database import Database, as_stored
+from edgewise.orchestrator.store.tables import definitions, events, runs
+from edgewise.orchestrator.views import RunSummary
+
+Row = Mapping[str, Any]
+_PURGED_AT_ONCE = 500
+
+
+class RunStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def archive(self, run_rows: Sequence[Row], event_rows: Sequence[Row], ir_of: Callable[[str], str]) -> None:
+        """Rows that are there already are left alone, so two archivers may store the same run."""
+        now = as_stored(datetime.now(UTC))
+        with self._database.transaction() as connection:
+            for digest in sorted({row["digest"] for row in run_rows}):  # In one order, or archivers could deadlock.
+                if not connection.execute(update(definitions).filter_by(digest=digest).values(used_at=now)).rowcount:
+                    row = {"digest": digest, "used_at": now, "ir": ir_of(digest)}
+                    connection.execute(self._database.insert_if_new(definitions), row)
+            for table, rows in ((runs, run_rows), (events, event_rows)):
+                if rows:
+                    connection.execute(self._database.insert_if_new(table), rows)
+
+    def purge(self, age: timedelta) -> bool:
+        """Deletes some of the runs that ended longer ago than that. Returns whether there may be more."""
+        cutoff = datetime.now(UTC) - age
+        # An id starts with the time of creation, so the primary key finds the candidates.
+        is_old = runs.c.id < f"{max(int(cutoff.timestamp() * 1e6), 0):014x}", runs.c.finished_at < as_stored(cutoff)
+        with self._database.transaction() as connection:
+            ids = connection.scalars(select(runs.c.id).where(*is_old).order_by(runs.c.id).limit(_PURGED_AT_ONCE)).all()
+            connection.execute(delete(events).where(events.c.run_id.in_(ids)))
+            connection.execute(delete(runs).where(runs.c.id.in_(ids)))
+            if len(ids) < _PURGED_AT_ONCE:
+                connection.execute(delete(definitions).where(definitions.c.used_at < as_stored(cutoff)))
+        return len(ids) == _PURGED_AT_ONCE
+
+    def _one(self, query: Select[Any], run_id: str) -> str | None:
+        with self._database.transaction() as connection:
+            return cast(str | None, connection.scalar(query.where(runs.c.id == run_id)))
+
+    def snapshot(self, run_id: str) -> str | None:
+        return self._one(select(runs.c.snapshot), run_id)
+
+    def has(self, run_id: str) -> bool:
+        return self._one(select(runs.c.id), run_id) is not None
+
+    def ir(self, run_id: str) -> str | None:
+        return self._one(select(definitions.c.ir).join(runs, runs.c.digest == definitions.c.digest), run_id)
+
+    def summaries(self, status: str | None, workflow: str | None, before: str | None, limit: int) -> list[RunSummary]:
+        """Newest first."""
+        query = select(runs.c.summary).order_by(runs.c.id.desc()).limit(limit)
+        if status:
+            query = query.where(runs.c.status == status)
+        if workflow:
+            query = query.where(runs.c.workflow == workflow)
+        if before:
+            query = query.where(runs.c.id < before)
+        with self._database.transaction() as connection:
+            return [RunSummary.model_validate_json(summary) for summary in connection.scalars(query)]
+
+    def events(self, run_id: str, after: int) -> list[bytes]:
+        """Some of the events that directly follow `after`; empty if there are none."""
+        query = select(events.c.last_seq, events.c.lines).where(events.c.run_id == run_id, events.c.last_seq > after)
+        with self._database.transaction() as connection:
+            row = connection.execute(query.order_by(events.c.last_seq).limit(1)).first()
+        return list(row.lines.encode().split(b"\n")[after - row.last_seq :]) if row else []

@@ -1,0 +1,106 @@
+"""Saved workflows. SQL has the truth, and Redis a copy of what starting one needs."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from threading import Lock
+from typing import Any
+
+from edgewise.orchestrator.definitions.reading import encode_definition
+from edgewise.orchestrator.directory import Directory
+from edgewise.orchestrator.errors import Fault, InvalidWorkflow, NotFound, Unavailable, suggest
+from edgewise.orchestrator.planning.behaviour import Catalog
+from edgewise.orchestrator.planning.plan import Plan, compile_plan
+from edgewise.orchestrator.state.current import CurrentWorkflows, Version
+from edgewise.orchestrator.store import Store
+from edgewise.orchestrator.views import VersionSummary, WorkflowSummary
+
+_NAME = re.compile(r"[^\x00-\x1f\ud800-\udfff]{1,255}")
+_DIRECTORY_SECONDS = 5
+_MAX_VERSION = 2**31 - 1
+
+
+def could_be_a_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
+
+
+class Workflows:
+    def __init__(self, current: CurrentWorkflows, store: Store, catalog: Callable[[], Catalog]) -> None:
+        self.current, self._store, self.catalog = current, store, catalog
+        self._directory: Directory | None = None
+        self._read_after: bytes | None = None
+        self._read_at = 0.0
+        self._reading = Lock()
+
+    def compile(self, definition: Any) -> Plan:
+        return compile_plan(encode_definition(definition), self.catalog())
+
+    def save(self, definition: Any) -> WorkflowSummary:
+        plan = self.compile(definition)
+        if not (name := plan.workflow.metadata.name):
+            raise InvalidWorkflow([Fault(code="missing_name", path="name", message="saving a workflow needs a name")])
+        saved, summary = self._store.workflows.save(name, plan.workflow, plan.triggers)
+        self._make_current(name, replace(plan, workflow=saved))
+        self.current.cursors(Directory([summary]).schedules)  # Ticks count from now, even if no worker is up.
+        self.current.note_change()
+        return summary
+
+    def delete(self, name: str) -> None:
+        last_version = self._store.workflows.delete(name) if could_be_a_name(name) else None
+        if last_version is None:
+            raise self._unknown(name)
+        self.current.set_deleted(name, last_version)
+        self.current.note_change()
+
+    def summaries(self) -> list[WorkflowSummary]:
+        return self._store.workflows.summaries()
+
+    def ir(self, name: str, version: int | None = None) -> str:
+        could_exist = could_be_a_name(name) and 0 <= (version or 0) <= _MAX_VERSION
+        if stored := could_exist and self._store.workflows.ir(name, version):
+            return stored
+        if version is not None and self.versions(name):
+            raise NotFound(f"workflow {name!r} has no version {version}")
+        raise self._unknown(name)
+
+    def versions(self, name: str) -> list[VersionSummary]:
+        if versions := could_be_a_name(name) and self._store.workflows.versions(name):
+            return versions
+        raise self._unknown(name)
+
+    def current_version(self, name: str) -> Version:
+        """Leaves its plan in Redis."""
+        version = self.current.get(name) if could_be_a_name(name) else None
+        return version or self._make_current(name, compile_plan(self.ir(name).encode(), self.catalog()))
+
+    def directory(self) -> Directory:
+        """The triggers of all workflows. While SQL is down, as they last were."""
+        change = self.current.last_change()
+        is_changed = self._directory is None or change != self._read_after
+        is_old = time.monotonic() - self._read_at > _DIRECTORY_SECONDS  # In case a saver died before it told Redis.
+        if (is_changed or is_old) and self._reading.acquire(blocking=is_changed):
+            try:
+                self._directory = Directory(self.summaries())
+            except Unavailable:
+                if self._directory is None:
+                    raise
+            finally:
+                self._read_after, self._read_at = change, time.monotonic()
+                self._reading.release()
+        assert self._directory
+        return self._directory
+
+    def mend_copies(self) -> None:
+        copies, summaries = self.current.copies(), self.summaries()
+        versions = {summary.name: summary.version for summary in summaries}
+        self.current.drop_stale(copies, versions, frozenset(Directory(summaries).schedules))
+
+    def _make_current(self, name: str, plan: Plan) -> Version:
+        version = Version(plan.workflow.metadata.version, plan.digest)
+        self.current.store_plan(plan)
+        self.current.set(name, version)
+        return version
+
+    def _unknown(self, name: str) -> NotFound:
+        return NotFound(f"no workflow is saved as {name!r}{suggest(name, (each.name for each in self.summaries()))}")
