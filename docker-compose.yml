@@ -7,6 +7,7 @@ x-connections: &connections
 
 x-edgewise: &edgewise
   build: .
+  env_file: [{path: edgewise.env, required: false, format: raw}]
   init: true
   restart: unless-stopped
   cap_drop: [ALL]
@@ -58,7 +59,6 @@ services:
   api:
     <<: *edgewise
     command: [edgewise, serve, --host, 0.0.0.0, --port, "8000"]
-    env_file: [{path: secrets.env, required: false}]
     environment:
       <<: *connections
       EDGEWISE_API_TOKEN: ${EDGEWISE_API_TOKEN:?set EDGEWISE_API_TOKEN in .env}
@@ -71,11 +71,7 @@ services:
   worker:
     <<: *edgewise
     command: [edgewise, worker, --ready-file, /tmp/edgewise-ready]
-    env_file: [{path: secrets.env, required: false}]
-    environment:
-      <<: *connections
-      EDGEWISE_HTTP_ALLOW: ${EDGEWISE_HTTP_ALLOW:-}
-      EDGEWISE_RETENTION: ${EDGEWISE_RETENTION:-}
+    environment: *connections
     stop_grace_period: 2m
     healthcheck:
       <<: *health

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from edgewise.nodes.errors import NonRetryableError
     from edgewise.orchestrator.errors import (
         ConfigurationError,
+        Conflict,
         EdgewiseError,
         Fault,
         InvalidInput,
@@ -27,6 +28,7 @@ __all__ = [
     "AsyncRun",
     "Client",
     "ConfigurationError",
+    "Conflict",
     "Context",
     "EdgewiseError",
     "Event",
@@ -53,7 +55,9 @@ _MODULES = {
     "nodes.context": "Context Outputs",
     "nodes.declaring": "node",
     "nodes.errors": "NonRetryableError",
-    "orchestrator.errors": "ConfigurationError EdgewiseError Fault InvalidInput InvalidWorkflow NotFound Unavailable",
+    "orchestrator.errors": (
+        "ConfigurationError Conflict EdgewiseError Fault InvalidInput InvalidWorkflow NotFound Unavailable"
+    ),
     "orchestrator.views": "Event RunSummary Snapshot",
     "validation": "validate",
 }

@@ -54,6 +54,10 @@ class AsyncRun:
     cancel = _in_thread(Run.cancel)
     send_event = _in_thread(Run.send_event)
 
+    async def resume(self) -> Self:
+        await asyncio.to_thread(self._sync.resume)
+        return self
+
     async def wait(
         self, timeout: float | None = None, on_event: Callable[[Event], Awaitable[object] | object] | None = None
     ) -> Snapshot:

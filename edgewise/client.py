@@ -44,6 +44,11 @@ class Run:
         """Stops the run; with `force`, without its `finally` arms. Returns False if it had ended already."""
         return self._engine.cancel(self.id, force)
 
+    def resume(self) -> Self:
+        """Has a failed or canceled run go on from what failed or was cut off. Raises Conflict for any other."""
+        self._engine.resume(self.id)
+        return self
+
     def send_event(self, type: str, payload: Any = None) -> bool:
         """Satisfies one `wait_for_event`, now or later. Returns False if the run had ended already."""
         return self._engine.send_event(self.id, type, payload)

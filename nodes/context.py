@@ -12,6 +12,7 @@ from edgewise.orchestrator.state.claims import Assignment, Claim
 
 MAX_TEXT = 16_384
 """Characters of a log line, an error message or a traceback."""
+MAX_LOG_LINES = 10_000
 _CANCEL_CHECK_SECONDS = 0.02
 _LEVELS = ("debug", "info", "warning", "error")
 
@@ -46,6 +47,7 @@ class Context:
     _canceled = False
     _checked_at = 0.0
     _is_over = False
+    _lines = 0
 
     def __init__(self, assignment: Assignment, claim: Claim, input_fields: Sequence[str]) -> None:
         self._assignment, self._claim, self._input_fields = assignment, claim, input_fields
@@ -100,5 +102,10 @@ class Context:
         """Publishes a `node.log` event."""
         if level not in _LEVELS:
             raise ValueError(f"the level must be one of {', '.join(_LEVELS)}, not {level!r}")
-        if not self._is_over:  # A thread that outlives its node would otherwise log as the task's next one.
+        self._lines += 1
+        if self._is_over:  # A thread that outlives its node would otherwise log as the task's next one.
+            return
+        if self._lines <= MAX_LOG_LINES:
             self._claim.log(level, presentable(str(message)))
+        elif self._lines == MAX_LOG_LINES + 1:
+            self._claim.log("warning", f"the rest is left out: an attempt may log {MAX_LOG_LINES:,} lines")

@@ -16,11 +16,11 @@ from edgewise.nodes.expressions import Compiler
 from edgewise.nodes.sandbox import CodeError
 from edgewise.nodes.web.answers import HttpError
 from edgewise.orchestrator import jsontext
-from edgewise.orchestrator.errors import suggest
+from edgewise.orchestrator.errors import Unavailable, suggest
 from edgewise.orchestrator.planning.behaviour import MAIN
-from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, Success, Suspension
+from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, Postponed, Success, Suspension
 
-Outcome = Success | Suspension | Failure
+Outcome = Success | Suspension | Failure | Postponed
 _OUR_CODE = f"{Path(__file__).parent.parent}/"
 
 
@@ -48,6 +48,8 @@ class Job:
         limit = self._facts.timeout_ms
         if call.timed_out or (not self._is_light and (time.monotonic() - started) * 1000 >= limit):
             return _failure(call, error, "TimeoutError", f"Timed out after {limit} ms")
+        if self.type.is_builtin and isinstance(error, Unavailable):
+            return Postponed()
         if error is None:
             try:
                 return result if isinstance(result, Outcome) else self._success(result)

@@ -21,18 +21,21 @@ class Archiver:
     def archive(self, linger_ms: int = LINGER_MS) -> bool:
         """Stores one batch. Returns whether there was anything to store."""
         spilling = self._connection.command("SPOP", f"{PREFIX}spills", 10)
+        ended = [run_id.decode() for run_id in self._connection.call("take_ended", linger_ms)]
+        if ended or spilling:
+            self._connection.confirm_primary()  # What a deposed primary holds must not be stored as final.
         for run_id in spilling:
             self._spill(run_id.decode())
-        ended = [run_id.decode() for run_id in self._connection.call("take_ended", linger_ms)]
         runs: list[Row] = []
         events: list[Row] = []
+        seqs = dict.fromkeys(ended, 0)
         for start in range(0, len(ended), _RUNS_PER_READ):
             self._read(ended[start : start + _RUNS_PER_READ], runs, events)
-            if sum(len(run["snapshot"]) for run in runs) > _BYTES_PER_WRITE:
+            seqs |= {run["id"]: run["seq"] for run in runs[-_RUNS_PER_READ:]}
+            if start + _RUNS_PER_READ >= len(ended) or sum(len(run["snapshot"]) for run in runs) > _BYTES_PER_WRITE:
                 self._write(runs, events)
         if ended:
-            self._write(runs, events)
-            self._connection.call("forget", *ended)
+            self._connection.call("forget", *(part for pair in seqs.items() for part in pair))
         return bool(ended or spilling)
 
     def _spill(self, run_id: str) -> None:
@@ -47,10 +50,15 @@ class Archiver:
             commands += [("LRANGE", f"{PREFIX}events:{run_id}", 0, -1), ("HGETALL", f"{PREFIX}scope:{run_id}")]
         replies = self._connection.send(*commands)
         for run_id, lines, flat in zip(run_ids, replies[::2], replies[1::2], strict=True):
-            if not flat:
-                continue  # Another archiver was quicker.
             fields = snapshots.as_fields(flat)
-            summary = snapshots.summary(run_id, fields)
+            # Another archiver may have been quicker, or the run resumed, also between the two reads.
+            if b"finishedAt" not in fields or (lines and b',"seq":%b,' % fields[b"seq"] not in lines[-1][:120]):
+                continue
+            summary, seq = snapshots.summary(run_id, fields), int(fields[b"seq"])
+            may_be_needed = summary["status"] != "succeeded" or "parentId" in summary
+            state = self._live.export(run_id, seq) if may_be_needed else None
+            if may_be_needed and not state:
+                continue
             runs.append(
                 {
                     "id": run_id,
@@ -59,16 +67,22 @@ class Archiver:
                     "digest": fields[b"plan"].decode(),
                     "finished_at": summary["finishedAt"],
                     "summary": dumps(summary),
+                    "seq": seq,
                     "snapshot": self._live.render(run_id, [flat]).decode(),
+                    "state": state,
                 }
             )
             if lines:
-                events.append(_event_row(run_id, int(fields[b"seq"]), lines))
+                events.append(_event_row(run_id, seq, lines))
 
     def _write(self, runs: list[Row], events: list[Row]) -> None:
-        self._store.archive(runs, events, lambda digest: self._live.plan_field(digest, "ir").decode())
+        self._store.archive(runs, events, self._definition)
         runs.clear()
         events.clear()
+
+    def _definition(self, digest: str) -> Row:
+        records = self._live.plan_fields(digest)
+        return {"ir": records.pop("ir"), "plan": dumps(records)}
 
 
 def _event_row(run_id: str, last_seq: int, lines: list[bytes]) -> Row:

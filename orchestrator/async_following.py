@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 import redis
@@ -34,9 +35,9 @@ class AsyncFollower:
         self._closed = threading.Event()
 
     async def final_snapshot(self, run_id: str, timeout: float | None) -> Json:
-        deadline = Deadline(run_id, timeout)
+        deadline, look = Deadline(run_id, timeout), partial(self._engine.final_snapshot, run_id)
         with self._listening(run_id, only_the_end=True) as news:
-            while not (snapshot := await asyncio.to_thread(self._engine.final_snapshot, run_id)):
+            while not (snapshot := await asyncio.to_thread(deadline.riding_out, self._engine, look)):
                 deadline.check()
                 await _wait(news, deadline)
             return snapshot

@@ -4,13 +4,15 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 from functools import lru_cache
 from itertools import islice
 from typing import Any, get_args
 
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.definitions.reading import encode_definition
-from edgewise.orchestrator.errors import InvalidInput, NotFound
+from edgewise.orchestrator.directory import Entry
+from edgewise.orchestrator.errors import Conflict, InvalidInput, NotFound
 from edgewise.orchestrator.planning.behaviour import Catalog
 from edgewise.orchestrator.planning.plan import compile_plan
 from edgewise.orchestrator.state.connection import Connection
@@ -25,6 +27,7 @@ MAX_PRIORITY = 100
 MAX_SEQ = 2**31 - 1
 RUN_ID_PATTERN = r"^[0-9a-f]{32}$"
 _RUN_ID = re.compile(RUN_ID_PATTERN)
+_MAX_LISTED = 1_000_000
 _MAX_KEY = 1000
 _PLAN_CACHE_SECONDS = 10  # How soon a definition that is enqueued again sees changed node types.
 
@@ -47,14 +50,13 @@ class Engine:
         run_input: Any,
         idempotency_key: str | None = None,
         priority: int = 0,
-        fired: str | None = None,
     ) -> str:
         """`workflow` is a definition or a saved name."""
         if not isinstance(priority, int) or abs(priority) > MAX_PRIORITY:
             raise InvalidInput(
                 f"priority must be a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}, not {priority!r}"
             )
-        order = Order(_encode(run_input, "the input"), "", int(priority), fired or "")
+        order = Order(_encode(run_input, "the input"), priority=int(priority))
         if isinstance(workflow, str):
             return self.start_saved(workflow, _with_key(order, workflow, idempotency_key))
         plan = self._recent_plan(encode_definition(workflow), time.monotonic() // _PLAN_CACHE_SECONDS)
@@ -62,7 +64,7 @@ class Engine:
         # Nameless definitions have nothing to do with each other, so each has its own keys.
         order = _with_key(order, name or plan.digest, idempotency_key)
         while not (run_id := self.live.enqueue(name or UNNAMED, version, order)):
-            self.workflows.current.store_plan(plan)
+            self.workflows.current.store_plan(plan.digest, plan.fields)
         return run_id
 
     def start_saved(self, name: str, order: Order) -> str:
@@ -71,12 +73,17 @@ class Engine:
             run_id = self.live.enqueue(name, self.workflows.current_version(name), order)
         return run_id
 
+    def fire(self, entry: Entry[Any], run_input: Any, idempotency_key: str | None, source: str) -> str:
+        """Starts a workflow by a trigger. Each `source` has its own keys, so that none can get another's run."""
+        order, name = Order(_encode(run_input, "the input"), fired=entry.node_id or ""), entry.workflow.name
+        return self.start_saved(name, _with_key(order, f"{name}\n{source}", idempotency_key))
+
     def emit(self, event_type: str, payload: Any, idempotency_key: str | None = None) -> dict[str, str]:
         """Starts each workflow that has a trigger for the event. Returns the runs' ids by workflow."""
         started = {}
         for name, entry in self.workflows.directory().listeners.get(event_type, {}).items():
             with suppress(NotFound):  # It has just been deleted.
-                started[name] = self.enqueue(name, payload, idempotency_key, fired=entry.node_id)
+                started[name] = self.fire(entry, payload, idempotency_key, source=f"event {event_type}")
         return started
 
     def cancel(self, run_id: str, force: bool) -> bool:
@@ -87,6 +94,27 @@ class Engine:
             raise InvalidInput(f"an event's type must be 1 to 255 printable characters, not {event_type!r:.300}")
         data = _encode(payload, "the payload")
         return self.live.send_event(_checked(run_id), event_type, data) or self._confirm_ended(run_id)
+
+    def resume(self, run_id: str) -> None:
+        while not (status := self.live.resume(_checked(run_id))):
+            self.restore(run_id)
+        if status not in ("failed", "canceled"):
+            raise _not_resumable(run_id, status)
+
+    def restore(self, run_id: str) -> None:
+        """Brings an archived run back into Redis, as it ended."""
+        if self.live.among([run_id]):
+            return
+        if not (row := self.store.runs.state(run_id)):
+            raise _no_run(run_id)
+        if not row["state"]:
+            raise _not_resumable(run_id, row["status"])
+        while not self.live.put_back(run_id, row["digest"], row["state"]):
+            self.workflows.current.store_plan(row["digest"], {**jsontext.decode(row["plan"]), "ir": row["ir"]})
+
+    def purge(self, age: timedelta) -> bool:
+        """Deletes some archived runs that ended longer ago than that. Returns whether there may be more."""
+        return self.store.runs.purge(self.live.now() - age, self.live.among)
 
     def _confirm_ended(self, run_id: str) -> bool:
         self.event_page(run_id, MAX_SEQ)
@@ -110,16 +138,23 @@ class Engine:
     def summaries(self, status: str | None, workflow: str | None, before: str | None, limit: int) -> list[RunSummary]:
         if status is not None and status not in get_args(RunStatus):
             raise InvalidInput(f"{status!r} is not a status; use one of {', '.join(get_args(RunStatus))}")
-        if limit < 0:
-            raise InvalidInput(f"limit must not be negative, but is {limit}")
+        if not 0 <= limit <= _MAX_LISTED:
+            raise InvalidInput(f"limit must be from 0 to {_MAX_LISTED:,}, not {limit}")
         if before is not None and not _RUN_ID.fullmatch(before):
             raise InvalidInput(f"before must be the id of a run, not {before!r}")
         if workflow and not could_be_a_name(workflow):
             return []
         # Redis is read first: a run that is archived meanwhile then shows up twice, not never.
         found = {run.id: run for run in islice(self.live.summaries(status, workflow, before), limit)}
-        if status is None or status in ENDED:
-            found = {run.id: run for run in self.store.runs.summaries(status, workflow, before, limit)} | found
+        stored: list[RunSummary] = []
+        while (status is None or status in ENDED) and len(stored) < limit:
+            page = self.store.runs.summaries(status, workflow, before, limit)
+            resumed = self.live.among([run.id for run in page if run.id not in found])  # Their rows are out of date.
+            stored += [run for run in page if run.id not in resumed]
+            if len(page) < limit:
+                break
+            before = page[-1].id
+        found = {run.id: run for run in stored} | found
         return [found[run_id] for run_id in sorted(found, reverse=True)[:limit]]
 
     def event_page(self, run_id: str, after: int) -> tuple[list[bytes], bool]:
@@ -161,6 +196,10 @@ def _found(stored: str | None, run_id: str) -> str:
     if stored is None:
         raise _no_run(run_id)
     return stored
+
+
+def _not_resumable(run_id: str, status: str) -> Conflict:
+    return Conflict(f"only a failed or canceled run can be resumed, and the status of {run_id} is {status}")
 
 
 def _no_run(run_id: str) -> NotFound:

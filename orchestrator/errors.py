@@ -23,6 +23,14 @@ class Unavailable(EdgewiseError):
     """Redis or the database cannot be reached, or cannot take the request."""
 
 
+class RedisFull(Unavailable):
+    """Redis has reached its maxmemory, and takes no new work until runs have ended."""
+
+
+class Conflict(EdgewiseError):
+    """The run's status does not allow that."""
+
+
 class NotFound(EdgewiseError, LookupError):
     """There is no such workflow or run."""
 

@@ -4,14 +4,19 @@ Events come from the run's log. Pub/sub only says when to look, so a lost messag
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
+from typing import TypeVar
 
 import redis
 
 from edgewise.orchestrator.engine import Engine, Json
+from edgewise.orchestrator.errors import Unavailable
 
+T = TypeVar("T")
 _LOOK_SECONDS = 1.0
+_OUTAGE_SECONDS = 60
 
 
 def channel_of(run_id: str) -> str:
@@ -21,10 +26,23 @@ def channel_of(run_id: str) -> str:
 class Deadline:
     def __init__(self, run_id: str, timeout: float | None) -> None:
         self._run_id, self._timeout = run_id, timeout
+        self._away_since: float | None = None
         self._at = time.monotonic() + (float("inf") if timeout is None else timeout)
 
     def next_wait(self) -> float:
         return max(min(self._at - time.monotonic(), _LOOK_SECONDS), 0)
+
+    def riding_out(self, engine: Engine, look: Callable[[], T]) -> T | None:
+        """None while Redis or SQL is away, until that has lasted a minute."""
+        try:
+            found, self._away_since = look(), None
+        except Unavailable:
+            self._away_since = self._away_since or time.monotonic()
+            if not engine.live.connection.was_reached or time.monotonic() - self._away_since > _OUTAGE_SECONDS:
+                raise
+            time.sleep(0.1)
+            return None
+        return found
 
     def check(self) -> None:
         if time.monotonic() >= self._at:
@@ -34,7 +52,7 @@ class Deadline:
 def event_pages(engine: Engine, run_id: str, after: int, deadline: Deadline) -> Iterator[list[bytes]]:
     """Up to the run's end. After an empty page, the caller should wait for news."""
     while True:
-        lines, has_ended = engine.event_page(run_id, after)
+        lines, has_ended = deadline.riding_out(engine, partial(engine.event_page, run_id, after)) or ([], False)
         if has_ended and not lines:
             return
         if not has_ended:
@@ -45,7 +63,7 @@ def event_pages(engine: Engine, run_id: str, after: int, deadline: Deadline) -> 
 
 def final_snapshot(engine: Engine, run_id: str, timeout: float | None) -> Json:
     deadline = Deadline(run_id, timeout)
-    while not (snapshot := engine.final_snapshot(run_id, deadline.next_wait())):
+    while not (snapshot := deadline.riding_out(engine, lambda: engine.final_snapshot(run_id, deadline.next_wait()))):
         deadline.check()
     return snapshot
 

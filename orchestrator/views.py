@@ -59,6 +59,8 @@ class Snapshot(RunSummary):
     input: Any = None
     output: Any = None
     nodes: dict[str, NodeSnapshot]
+    waiting_for: list[str] | None = omitted_if_none()
+    """What ready nodes need that no worker offers."""
 
 
 class Event(Model):

@@ -3,8 +3,9 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any
 
 from edgewise.orchestrator.definitions.reading import encode_definition
@@ -40,18 +41,23 @@ class Workflows:
         plan = self.compile(definition)
         if not (name := plan.workflow.metadata.name):
             raise InvalidWorkflow([Fault(code="missing_name", path="name", message="saving a workflow needs a name")])
+        if name.endswith("/versions"):
+            raise InvalidWorkflow([Fault(code="invalid_shape", path="name", message="a name cannot end in /versions")])
         saved, summary = self._store.workflows.save(name, plan.workflow, plan.triggers)
-        self._make_current(name, replace(plan, workflow=saved))
-        self.current.cursors(Directory([summary]).schedules)  # Ticks count from now, even if no worker is up.
-        self.current.note_change()
+        with suppress(Unavailable):  # It is saved, and the workers mend what Redis has missed.
+            self._make_current(name, replace(plan, workflow=saved))
+            self.current.set_schedules(name, Directory([summary]).schedules)
+            self.current.note_change()
         return summary
 
     def delete(self, name: str) -> None:
         last_version = self._store.workflows.delete(name) if could_be_a_name(name) else None
         if last_version is None:
             raise self._unknown(name)
-        self.current.set_deleted(name, last_version)
-        self.current.note_change()
+        with suppress(Unavailable):
+            self.current.set_deleted(name, last_version)
+            self.current.set_schedules(name, ())
+            self.current.note_change()
 
     def summaries(self) -> list[WorkflowSummary]:
         return self._store.workflows.summaries()
@@ -77,19 +83,23 @@ class Workflows:
     def directory(self) -> Directory:
         """The triggers of all workflows. While SQL is down, as they last were."""
         change = self.current.last_change()
-        is_changed = self._directory is None or change != self._read_after
-        is_old = time.monotonic() - self._read_at > _DIRECTORY_SECONDS  # In case a saver died before it told Redis.
-        if (is_changed or is_old) and self._reading.acquire(blocking=is_changed):
+        if self._directory is None or change != self._read_after:
+            self._read_directory(change)
+        elif time.monotonic() - self._read_at > _DIRECTORY_SECONDS and not self._reading.locked():
+            # In case a saver died before it told Redis. A database that hangs must not hold up the caller.
+            self._read_at = time.monotonic()
+            Thread(target=self._read_directory, args=(change,), daemon=True).start()
+        assert self._directory
+        return self._directory
+
+    def _read_directory(self, change: bytes | None) -> None:
+        with self._reading:
             try:
                 self._directory = Directory(self.summaries())
             except Unavailable:
                 if self._directory is None:
                     raise
-            finally:
-                self._read_after, self._read_at = change, time.monotonic()
-                self._reading.release()
-        assert self._directory
-        return self._directory
+            self._read_after, self._read_at = change, time.monotonic()
 
     def mend_copies(self) -> None:
         copies, summaries = self.current.copies(), self.summaries()
@@ -98,7 +108,7 @@ class Workflows:
 
     def _make_current(self, name: str, plan: Plan) -> Version:
         version = Version(plan.workflow.metadata.version, plan.digest)
-        self.current.store_plan(plan)
+        self.current.store_plan(plan.digest, plan.fields)
         self.current.set(name, version)
         return version
 

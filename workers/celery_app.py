@@ -8,6 +8,8 @@ import celery
 from celery.loaders.base import BaseLoader
 from redis.connection import SSLConnection, parse_url
 
+from edgewise.orchestrator.state.sentinel import SCHEME, SentinelUrl
+
 TASK_NAME = "edgewise.node"
 WATCHED = "edgewise:watched"
 """This key exists while a Flower runs."""
@@ -24,7 +26,7 @@ class App(celery.Celery):  # type: ignore[misc]
     def __init__(self, redis_url: str) -> None:
         super().__init__("edgewise", loader=_Loader, fixups=[], set_as_current=False)
         self.backend_cls = "disabled"
-        self._broker_url, tls = _broker(redis_url)
+        self._broker_url, tls, transport_options = _broker(redis_url)
         self.conf.update(
             broker_url=self._broker_url,
             broker_use_ssl=tls,
@@ -35,7 +37,7 @@ class App(celery.Celery):  # type: ignore[misc]
                 "ack_emulation": False,  # Leases do this job, and Celery 5.7 crashes restoring messages in an outage.
                 "socket_timeout": 5,
                 "socket_connect_timeout": 2,
-                "fanout_prefix": True,
+                **transport_options,
             },
             control_exchange="edgewise",
             event_exchange="edgewise.events",
@@ -56,16 +58,24 @@ class App(celery.Celery):  # type: ignore[misc]
         return super().connection_for_write(self._broker_url, **options)
 
 
-def _broker(redis_url: str) -> tuple[str, dict[str, Any] | None]:
+def _broker(redis_url: str) -> tuple[str, dict[str, Any] | None, dict[str, Any]]:
     """Kombu spells Redis URLs differently from redis-py, and skips certificate checks unless it is told."""
-    parts: dict[str, Any] = parse_url(redis_url)
-    login = f"{quote(parts.get('username', ''), safe='')}:{quote(parts.get('password', ''), safe='')}@"
+    found = SentinelUrl.parse(redis_url) if redis_url.startswith(SCHEME) else None
+    parts: dict[str, Any] = found._asdict() if found else parse_url(redis_url)
+    login = f"{quote(parts.get('username') or '', safe='')}:{quote(parts.get('password') or '', safe='')}@"
     login, db = login.removeprefix(":@"), parts.get("db", 0)
+    if found:
+        urls = ";".join(f"sentinel://{login}{_address(*each)}/{db}" for each in found.sentinels)
+        asking = {"password": found.sentinel_password, "socket_timeout": 1}
+        return urls, None, {"master_name": found.name, "sentinel_kwargs": asking}
     if "path" in parts:
-        return f"redis+socket://{login}{quote(parts['path'])}?virtual_host={db}", None
-    host = parts.get("host", "localhost")
-    url = f"redis://{login}{f'[{host}]' if ':' in host else host}:{parts.get('port', 6379)}/{db}"
+        return f"redis+socket://{login}{quote(parts['path'])}?virtual_host={db}", None, {}
+    url = f"redis://{login}{_address(parts.get('host', 'localhost'), parts.get('port', 6379))}/{db}"
     if parts.get("connection_class") is not SSLConnection:
-        return url, None
+        return url, None, {}
     given = {key: value for key, value in parts.items() if key.startswith("ssl_")}
-    return url, {"ssl_cert_reqs": ssl.CERT_REQUIRED, **given}
+    return url, {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True, **given}, {}
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

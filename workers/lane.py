@@ -12,8 +12,10 @@ from typing import Any, cast
 
 from celery import bootsteps, signals
 from celery.exceptions import SecurityWarning
+from celery.worker import state
+from celery.worker.consumer import Consumer
 
-from edgewise.nodes.catalog import deployment_catalog
+from edgewise.nodes.catalog import declared_types, deployment_catalog
 from edgewise.nodes.declaring import user_types
 from edgewise.nodes.loading import load_nodes
 from edgewise.nodes.published import publish, records_of
@@ -21,8 +23,9 @@ from edgewise.nodes.web.addresses import current_rule
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import EdgewiseError
 from edgewise.orchestrator.planning.behaviour import Lane
-from edgewise.orchestrator.planning.plan import QUEUES
+from edgewise.orchestrator.planning.plan import DEFAULT_QUEUE, QUEUES
 from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.presence import Worker
 from edgewise.workers.async_lane import ASYNC_GRACE_SECONDS, TASKS_AT_ONCE, AsyncPool, current_job
 from edgewise.workers.celery_app import WATCHED, App
 from edgewise.workers.logs import set_up_logging
@@ -49,12 +52,25 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
         signals.worker_process_init.connect(prepare_child)
         task = NodeTask(connection, lane, options.slice_ms, ProcessRuntime(engine, options.slice_ms).for_task)
         pool, concurrency, grace = cast(Any, "prefork"), options.concurrency or os.cpu_count() or 1, GRACE_SECONDS
-    overseer = Overseer(Connection(options.redis_url, patience=0), name, options.slice_ms, grace, types)
+    overseer = Overseer(
+        Connection(options.redis_url, patience=0),
+        name,
+        options.slice_ms,
+        grace,
+        types,
+        Worker(name, [DEFAULT_QUEUE], sorted(declared_types())),
+    )
     task.Request = overseer.request_class()
 
     class Oversight(bootsteps.StartStopStep):  # type: ignore[misc]
         def register_with_event_loop(self, worker: Any, hub: Any) -> None:
             overseer.start(worker, hub)
+
+    class EagerConsumer(Consumer):  # type: ignore[misc]
+        def ensure_connected(self, connection: Any) -> Any:
+            """Celery's own pauses grow to half a minute, for which a Redis that is back would go unused."""
+            self.first_connection_attempt = False
+            return connection.ensure_connection(interval_start=0.2, interval_step=0, callback=state.maybe_shutdown)
 
     app = App(options.redis_url)
     app.register_task(task)
@@ -63,6 +79,7 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
         hostname=f"{lane}-{os.getppid()}@{socket.gethostname()}",
         queues=[QUEUES[lane]],
         pool_cls=pool,
+        consumer_cls=EagerConsumer,
         concurrency=concurrency,
         without_gossip=True,
         without_mingle=True,

@@ -5,7 +5,9 @@ A child cannot do this for itself, since it may be stuck in C code or dead.
 
 import itertools
 import logging
-from collections.abc import Mapping
+import threading
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from signal import SIGKILL
 from typing import Any
@@ -16,38 +18,53 @@ from celery.worker import state
 from celery.worker.request import Request
 
 from edgewise.nodes.published import publish
-from edgewise.orchestrator.errors import Unavailable
+from edgewise.orchestrator.errors import EdgewiseError, Unavailable
 from edgewise.orchestrator.state.claims import renew
 from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.presence import Worker, announce
+from edgewise.workers.process_lane import CANCEL_SIGNAL
 from edgewise.workers.processes import kill_group
 from edgewise.workers.task import AttemptFailed
 
 log = logging.getLogger("edgewise.worker")
 _RENEW_SECONDS = 1.0
-_REPUBLISH_SECONDS = 5.0
+_ANNOUNCE_SECONDS = 5.0
 _REPLACE_CHILDREN_SECONDS = 0.1  # Celery's own timer leaves a slot empty for up to 5 s after some kills.
 _CLAIM_MARGIN_SECONDS = 0.005  # Celery's clock starts a little before the node does.
 
 
 class Overseer:
     def __init__(
-        self, connection: Connection, name: str, slice_ms: int, grace: float, types: Mapping[str, bytes]
+        self,
+        connection: Connection,
+        name: str,
+        slice_ms: int,
+        grace: float,
+        types: Mapping[str, bytes],
+        presence: Worker,
     ) -> None:
         """`name` is unique to this process, and starts the tokens of its tasks."""
         self._connection, self._slice, self._grace = connection, slice_ms / 1000, grace
         self._holders = (f"{name}.{number}" for number in itertools.count())
-        self._types = types
+        self._types, self._presence = types, presence
         self._stale: set[str] = set()
         self._worker: Any = None
         signals.task_revoked.connect(self._on_revoked, weak=False)
 
     def start(self, worker: Any, hub: Any) -> None:
         """Celery drops its timers with each connection, and calls this again."""
+        hub.call_repeatedly(_REPLACE_CHILDREN_SECONDS, worker.pool.maintain_pool)
+        if self._worker:
+            return
         self._worker = worker
-        self._republish()
-        hub.call_repeatedly(_REPUBLISH_SECONDS, self._republish)
-        hub.call_repeatedly(_RENEW_SECONDS, self._renew)
-        hub.call_repeatedly(_REPLACE_CHILDREN_SECONDS, self._worker.pool.maintain_pool)
+        self._announce()
+        # Threads, because Celery's loop stands still while it reconnects.
+        for duty, seconds in [
+            (self._renew, _RENEW_SECONDS),
+            (self._announce, _ANNOUNCE_SECONDS),
+            (self._kill_overdue, 0.25),
+        ]:
+            threading.Thread(target=_repeat, args=(duty, seconds), name=duty.__name__, daemon=True).start()
 
     def request_class(self) -> type:
         overseer = self
@@ -61,6 +78,10 @@ class Overseer:
                 # A node that starts as the slice ends must still get all of its time.
                 soft = self.args[2] / 1000 + overseer._slice + _CLAIM_MARGIN_SECONDS
                 self.time_limits = (soft + overseer._grace, soft)
+
+            def on_accepted(self, pid: int, time_accepted: float) -> None:
+                self.accepted_at = time_accepted
+                super().on_accepted(pid, time_accepted)
 
             def on_timeout(self, soft: bool, timeout: float) -> None:
                 self.was_interrupted = True
@@ -76,8 +97,8 @@ class Overseer:
                 super().on_failure(exc_info, *args, **kwargs)
 
             def terminate(self, pool: Any, signal: Any = None) -> None:
-                super().terminate(pool, signal)
-                if self.worker_pid and self.worker_pid > 0:  # Celery never follows up on its SIGTERM.
+                super().terminate(pool, SIGKILL if signal == SIGKILL else CANCEL_SIGNAL)
+                if self.worker_pid and self.worker_pid > 0:  # Celery never follows up.
                     overseer._worker.hub.call_later(overseer._grace, kill_group, self.worker_pid)
 
         return NodeRequest
@@ -90,7 +111,8 @@ class Overseer:
         self._report("abandon", request.id, request.holder)
 
     def _on_revoked(self, request: Any, **_: Any) -> None:
-        if request.id not in self._stale:  # A duplicate of a task that another process holds must not cancel its run.
+        """Ending a duplicate of a task that another process holds must not cancel its run."""
+        if not getattr(request, "is_stale", False):
             self._report("revoked", request.id)
 
     def _report(self, transition: str, *args: str) -> None:
@@ -99,19 +121,36 @@ class Overseer:
         except Unavailable as error:
             log.warning("%s; the task's lease will run out instead", error)
 
-    def _republish(self) -> None:
+    def _announce(self) -> None:
         with suppress(Unavailable):
+            announce(self._connection, self._presence)
             publish(self._connection, self._types, replace=False)
 
     def _renew(self) -> None:
         active = {request.id: request for request in tuple(state.active_requests)}
-        try:
-            stale = (
-                renew(self._connection, [(id, request.holder) for id, request in active.items()]) if active else set()
-            )
-        except Unavailable:
-            return
+        stale = renew(self._connection, [(id, request.holder) for id, request in active.items()]) if active else set()
         # A revoke is a broadcast that can be missed. Once is no proof, as a task may be just starting or ending.
         for task_id in stale & self._stale:
-            active[task_id].terminate(self._worker.pool)
+            self._worker.hub.call_soon(self._terminate, active[task_id])
         self._stale = stale
+
+    def _terminate(self, request: Any) -> None:
+        if request in state.active_requests:
+            request._context.is_stale = True  # The signal for a revoke is given this context.
+            request.terminate(self._worker.pool)
+
+    def _kill_overdue(self) -> None:
+        """While Redis is down a child ends itself at its limit, but leaves its subprocesses."""
+        for request in tuple(state.active_requests):
+            if (
+                request.worker_pid > 0
+                and time.monotonic() > request.accepted_at + request.time_limits[0] + 2 * self._grace
+            ):
+                kill_group(request.worker_pid)
+
+
+def _repeat(duty: Callable[[], None], seconds: float) -> None:
+    while True:
+        time.sleep(seconds)
+        with suppress(EdgewiseError, RuntimeError):  # The latter if Celery changed its set of requests meanwhile.
+            duty()

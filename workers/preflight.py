@@ -1,14 +1,18 @@
 """Refusing to start on a Redis or a database that would lose runs."""
 
+import hashlib
 import logging
 import re
 import socket
+from contextlib import suppress
 
-from edgewise.orchestrator.errors import ConfigurationError
+from edgewise.orchestrator.errors import ConfigurationError, RedisFull, Unavailable
 from edgewise.orchestrator.settings import default_database_url
-from edgewise.orchestrator.state.connection import PREFIX, Connection
+from edgewise.orchestrator.state.connection import PREFIX, Connection, without_password
+from edgewise.orchestrator.store import Store
 
 log = logging.getLogger("edgewise.worker")
+_KNOWN_DATABASE = f"{PREFIX}database"
 _DEFAULT_DATABASE = f"{PREFIX}default-database"
 
 
@@ -32,3 +36,16 @@ def check_deployment(connection: Connection, database_url: str) -> None:
                 f"others on this Redis keep ended runs in {first.decode()}, which this one cannot share; "
                 "set EDGEWISE_DATABASE_URL to one database for all of them"
             )
+
+
+def check_database(connection: Connection, store: Store, database_url: str) -> None:
+    """A database that has worked before is only away, and runs can go on without it. Any other may be a mistake."""
+    fingerprint = hashlib.sha256(without_password(database_url).encode()).hexdigest()
+    try:
+        store.open()
+    except Unavailable as error:
+        if connection.command("GET", _KNOWN_DATABASE) != fingerprint.encode():
+            raise
+        log.warning("%s; ended runs stay in Redis until it is back", error)
+    with suppress(RedisFull):
+        connection.command("SET", _KNOWN_DATABASE, fingerprint)

@@ -19,10 +19,16 @@ from edgewise.workers.processes import kill_group
 
 T = TypeVar("T")
 _BACKSTOP_SECONDS = 0.5
+CANCEL_SIGNAL = signal.SIGUSR2
+"""Not SIGTERM, which a deploy may send to every process of a worker."""
 
 
 class Canceled(BaseException):
     """Raised inside a node that is being stopped, so that its `finally` blocks run."""
+
+
+def _ignore(*_: Any) -> None:
+    """Unlike SIG_IGN, this is not handed on to the programs that a node runs."""
 
 
 def prepare_child(**_: Any) -> None:
@@ -44,7 +50,8 @@ class ProcessRuntime:
         self._due = time.monotonic() + timeout
         # Celery's handlers would raise anywhere, also in the middle of recording a result.
         signal.signal(signal.SIGUSR1, self._on_soft_limit)
-        signal.signal(signal.SIGTERM, self._on_terminate)
+        signal.signal(CANCEL_SIGNAL, self._on_terminate)
+        signal.signal(signal.SIGTERM, _ignore)
         # Celery's limits do not fire while Redis is down. An unhandled alarm ends even a process stuck in C code.
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, timeout + self._slice + GRACE_SECONDS + _BACKSTOP_SECONDS)

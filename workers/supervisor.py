@@ -43,10 +43,14 @@ class Supervisor:
         self._stop_now = threading.Event()
 
     def drain(self) -> None:
-        """Lets running nodes finish, and takes no more. Asking again stops them at once."""
+        """Lets running nodes finish, and takes no more."""
+        self._is_draining = True
+
+    def interrupt(self) -> None:
+        """Drains the first time, and stops the second."""
         if self._is_draining:
             self.stop()
-        self._is_draining = True
+        self.drain()
 
     def stop(self) -> None:
         self._stop_now.set()
@@ -83,7 +87,7 @@ class Supervisor:
                 self._redis.ensure_running()
             if self._is_draining and not was_draining:
                 was_draining = True
-                log.info("finishing the running nodes; signal again to stop them and let other workers rerun them")
+                log.info("finishing the running nodes; Ctrl-C stops them, and lets other workers rerun them")
                 for each in self._lanes.values():
                     each.child.process.terminate()
             for each in list(self._lanes.values()):
@@ -103,9 +107,10 @@ class Supervisor:
 
     def _end(self, lane: _Lane) -> None:
         del self._lanes[lane.lane]
+        on_purpose = lane.child.process.poll() is None
         lane.child.kill()
         with suppress(Unavailable):  # Then their leases run out instead.
-            self._connection.transition("abandon_all", f"{lane.name}.")
+            self._connection.transition("abandon_all", f"{lane.name}.", int(on_purpose))
 
     def _end_lanes(self) -> None:
         for lane in list(self._lanes.values()):

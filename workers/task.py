@@ -14,7 +14,7 @@ from edgewise.nodes.call import Runtime
 from edgewise.nodes.catalog import declared_types
 from edgewise.nodes.jobs import prepare
 from edgewise.orchestrator.planning.behaviour import Lane
-from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, hand_back
+from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, Postponed, hand_back
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.workers.celery_app import TASK_NAME
 from edgewise.workers.logs import current_node, place_of
@@ -51,7 +51,7 @@ class NodeTask(celery.Task):  # type: ignore[misc]
     def _run_slice(self, queue: str, node_type: str, timeout_ms: int) -> Any:
         request, declared = self.request, self._types.get(node_type)
         if not declared:
-            return hand_back(self._connection, request.id)
+            return hand_back(self._connection, request.id, pause=True)  # Or it would come straight back here.
         if declared.lane == "process" and self._lane == "async":  # The type was `async def` when the run began.
             return hand_back(self._connection, request.id, lane="process")
         claim, slice_ends = (
@@ -70,6 +70,8 @@ class NodeTask(celery.Task):  # type: ignore[misc]
                 outcome = prepare(assignment.job).run(assignment, claim, runtime)
                 ended, count = time.monotonic(), count + 1
                 was_quick = ended - started < self._slice / 2
+                if isinstance(outcome, Postponed):
+                    return hand_back(self._connection, request.id, request.holder, pause=True)
                 if isinstance(outcome, Failure):
                     raise self._after(outcome, assignment, claim.fail(outcome, was_quick))
                 assignment = claim.hand_in(outcome, was_quick, ended < slice_ends)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from edgewise.nodes.catalog import workers_catalog
@@ -19,6 +19,7 @@ from edgewise.orchestrator.settings import retention_ms
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.workers.celery_app import App
 from edgewise.workers.options import GRACE_SECONDS, WorkerOptions
+from edgewise.workers.preflight import check_database
 
 log = logging.getLogger("edgewise.worker")
 _TICK_SECONDS = 0.025
@@ -34,7 +35,7 @@ class Upkeep:
         self._connection = Connection(redis_url, patience=0)
         self._engine = engine = Engine(self._connection, database_url, partial(workers_catalog, self._connection))
         self._retention_ms = retention_ms()
-        self._archiver = Archiver(engine.live, engine.store.runs)
+        check_database(self._connection, engine.store, database_url)
         self._app = App(redis_url)
         self._revoked_at = -GRACE_SECONDS
         self._stopping = threading.Event()
@@ -42,6 +43,10 @@ class Upkeep:
             threading.Thread(target=self._repeat, args=(duty,), name=duty.__name__, daemon=True)
             for duty in (self._tick, self._archive, Cron(engine).fire_due, self._mend, self._purge, self._show_health)
         ]
+
+    @cached_property
+    def _archiver(self) -> Archiver:
+        return Archiver(self._engine.live, self._engine.store.runs)
 
     def start(self) -> None:
         for thread in self._threads:
@@ -91,7 +96,7 @@ class Upkeep:
         if self._retention_ms is None:
             return _PURGE_SECONDS
         age = timedelta(milliseconds=self._retention_ms)
-        return 0.05 if self._engine.store.runs.purge(age) else min(max(age.total_seconds() / 10, 1), _PURGE_SECONDS)
+        return 0.05 if self._engine.purge(age) else min(max(age.total_seconds() / 10, 1), _PURGE_SECONDS)
 
     def _show_health(self) -> float:
         if self._ready_file:

@@ -46,7 +46,7 @@ def print_json(value: Any) -> None:
 
 def print_faults(file: str, faults: Sequence["Fault"], as_json: bool) -> None:
     if as_json:
-        print_json({"valid": not faults, "errors": [plain(fault) for fault in faults]})
+        print_json({"file": file, "valid": not faults, "errors": [plain(fault) for fault in faults]})
     elif faults:
         click.echo("\n".join(printable(f"{file}: {fault}") for fault in faults), err=True)
     else:

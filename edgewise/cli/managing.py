@@ -64,10 +64,14 @@ def save(files: tuple[str, ...], as_json: bool) -> None:
     """Store each file as a new version, and arm its triggers."""
     from edgewise.cli.files import read_definition
 
-    client, saved = _client(), []
-    for file in files:
+    client, definitions, saved = _client(), {}, []
+    for file in files:  # None is saved unless all are valid.
         with reporting_faults(file, as_json):
-            saved.append(client.save(read_definition(file)))
+            definitions[file] = read_definition(file)
+            client._engine.workflows.compile(definitions[file])
+    for file, definition in definitions.items():
+        with reporting_faults(file, as_json):
+            saved.append(client.save(definition))
         if not as_json:
             click.echo(printable(f"saved {saved[-1].name} version {saved[-1].version}"))
     if as_json:
@@ -105,9 +109,11 @@ def show_workflow(name: str, version: int | None, as_json: bool) -> None:
 
 @workflows.command()
 @click.argument("name")
-def delete(name: str) -> None:
+@json_option
+def delete(name: str, as_json: bool) -> None:
     """Delete a workflow and stop its triggers. Its runs stay."""
     _client().delete(name)
+    click.echo(json.dumps({"name": name}) if as_json else printable(f"deleted {name}"))
 
 
 @click.group()
@@ -152,7 +158,8 @@ def show_run(id: str, as_json: bool) -> None:
     run = _client().get(id)
     if as_json:
         return print_json(plain(run))
-    click.echo(printable(f"{run.workflow} version {run.version}: {run.status}\n"))
+    needs = "".join(f", waiting for {each}" for each in run.waiting_for or ())
+    click.echo(printable(f"{run.workflow} version {run.version}: {run.status}{needs}\n"))
     rows = []
     for name, node in run.nodes.items():
         output = json.dumps(node.output, ensure_ascii=False) if node.status == "succeeded" else None
@@ -195,6 +202,14 @@ def cancel(id: str, force: bool, as_json: bool) -> None:
     """Cancel a run."""
     run = _client().run(id)
     _report(run, run.cancel(force), as_json)
+
+
+@runs.command()
+@click.argument("id")
+@json_option
+def resume(id: str, as_json: bool) -> None:
+    """Have a failed or canceled run go on, without running again what succeeded."""
+    _report(_client().run(id).resume(), True, as_json)
 
 
 @runs.command()

@@ -3,15 +3,16 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import click
 
 from edgewise.cli.common import print_json, printable
 from edgewise.client import Run
+from edgewise.orchestrator.errors import EdgewiseError
 from edgewise.orchestrator.views import Event, Snapshot
 
-_HINT_SECONDS = 5
+_HINT_SECONDS = 3
 
 
 def describe(event: Event) -> str:
@@ -38,21 +39,25 @@ class Progress:
     """The file descriptor for what nodes print. Standard output is for the run."""
 
     def follow(self, run: Run) -> Snapshot:
-        hint = threading.Timer(_HINT_SECONDS, self._hint_if_queued, (run,))
-        hint.daemon = True
-        hint.start()
+        ended = threading.Event()
+        threading.Thread(target=self._say_what_is_missing, args=(run, ended), daemon=True).start()
         try:
             return self._wait(run)
         finally:
-            hint.cancel()
+            ended.set()
 
     def _wait(self, run: Run) -> Snapshot:
         return run.wait()
 
     @staticmethod
-    def _hint_if_queued(run: Run) -> None:
-        if run.snapshot().status == "queued":
-            click.echo(f"run {run.id} is still queued; is an `edgewise worker` running?", err=True)
+    def _say_what_is_missing(run: Run, ended: threading.Event) -> None:
+        said: list[str] = []
+        while not ended.wait(_HINT_SECONDS):
+            with suppress(EdgewiseError):
+                missing = run.snapshot().waiting_for or []
+                for each in set(missing).difference(said):
+                    click.echo(printable(f"the run is waiting for {each}"), err=True)
+                said = missing
 
     def conclude(self, snapshot: Snapshot) -> None:
         assert snapshot.started_at

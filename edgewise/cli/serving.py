@@ -15,6 +15,10 @@ def _address_options(port: int) -> Callable[[Callable[..., Any]], Any]:
     return lambda command: host_option(port_option(command))
 
 
+def _given_token() -> str:
+    return os.environ.get("EDGEWISE_API_TOKEN", "").strip()
+
+
 @click.command()
 @nodes_option
 @concurrency_option
@@ -22,7 +26,7 @@ def _address_options(port: int) -> Callable[[Callable[..., Any]], Any]:
 def worker(nodes: tuple[str, ...], concurrency: int | None, ready_file: str | None) -> None:
     """Run nodes for the deployment that EDGEWISE_REDIS_URL and EDGEWISE_DATABASE_URL name.
 
-    Ctrl-C or SIGTERM lets running nodes finish. A second one stops them, and other workers run them again.
+    Ctrl-C or SIGTERM lets running nodes finish. A second Ctrl-C stops them, and other workers run them again.
     """
     import logging
     import signal
@@ -41,8 +45,8 @@ def worker(nodes: tuple[str, ...], concurrency: int | None, ready_file: str | No
     supervisor = Supervisor(options)
 
     def on_ready() -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: supervisor.drain())
+        signal.signal(signal.SIGTERM, lambda *_: supervisor.drain())
+        signal.signal(signal.SIGINT, lambda *_: supervisor.interrupt())
         urls = map(without_password, (deployment.redis_url, deployment.database_url))
         logging.getLogger("edgewise.worker").info("ready, on %s and %s", *urls)
 
@@ -55,7 +59,7 @@ def serve(host: str, port: int) -> None:
     """Serve the HTTP API, WebSocket and webhooks of a deployment. It needs EDGEWISE_API_TOKEN."""
     from edgewise.orchestrator.errors import ConfigurationError
 
-    if not (token := os.environ.get("EDGEWISE_API_TOKEN", "").strip()):
+    if not (token := _given_token()):
         raise ConfigurationError("EDGEWISE_API_TOKEN is not set. Set it to a long random text: openssl rand -hex 32")
     from edgewise.client import Client
     from edgewise.server.running import listen, serve_until_stopped, url_of
@@ -78,7 +82,7 @@ def dev(host: str, port: int, nodes: tuple[str, ...], concurrency: int | None, d
     from edgewise.server.running import kept_token, listen, serve_until_stopped, url_of
 
     with listen(host, port) as listener, embedded(nodes, concurrency, data_dir=data_dir) as client:
-        token = os.environ.get("EDGEWISE_API_TOKEN", "").strip() or kept_token(data_dir)
+        token = _given_token() or kept_token(data_dir)
         banner = (
             f"Edgewise is ready: {url_of(listener)}/#token={quote(token, safe='')}\n\nFor other commands and clients:\n"
             f"  export EDGEWISE_REDIS_URL={shlex.quote(client.deployment.redis_url)}\n"

@@ -11,11 +11,13 @@ from starlette.responses import Response
 
 from edgewise.orchestrator.async_following import AsyncFollower
 from edgewise.orchestrator.engine import Engine
-from edgewise.orchestrator.errors import EdgewiseError, InvalidInput, InvalidWorkflow, NotFound, format_place
+from edgewise.orchestrator.errors import Conflict, EdgewiseError, InvalidInput, InvalidWorkflow, NotFound, format_place
 from edgewise.server import operations, rooms, runs, workflows
 from edgewise.server.exchange import ERROR_RESPONSES, refusal
 from edgewise.server.gate import Gate
 from edgewise.server.webhooks import Webhooks
+
+_STATUSES: dict[type[Exception], int] = {NotFound: 404, Conflict: 409, InvalidInput: 422}
 
 
 def create_app(engine: Engine, token: str) -> FastAPI:
@@ -55,4 +57,4 @@ async def _refuse(_: Request, error: Exception) -> Response:
             return refusal(422, "; ".join(f"{format_place(each['loc'])}: {each['msg']}" for each in error.errors()))
         case HTTPException():
             return refusal(error.status_code, error.detail, headers=error.headers)
-    return refusal(404 if isinstance(error, NotFound) else 422 if isinstance(error, InvalidInput) else 503, str(error))
+    return refusal(_STATUSES.get(type(error), 503), str(error))

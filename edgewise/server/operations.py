@@ -1,5 +1,8 @@
 """Routes for load balancers and Prometheus."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
 from fastapi import APIRouter, Request
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import PlainTextResponse, Response
@@ -9,6 +12,8 @@ from edgewise.orchestrator.metrics import exposition
 from edgewise.server.exchange import answer, engine_of, refusal
 
 router = APIRouter(tags=["operations"])
+_CHECK_SECONDS = 3
+_checks = ThreadPoolExecutor(4)  # Checks of a database that hangs must not use up the threads that start runs.
 
 
 @router.get("/healthz", openapi_extra={"security": []})
@@ -18,13 +23,13 @@ async def health() -> Response:
 
 
 @router.get("/readyz", openapi_extra={"security": []})
-def readiness(request: Request) -> Response:
+async def readiness(request: Request) -> Response:
     """Redis and the database answer. It needs no credential, so it does not say where they are."""
     engine = engine_of(request)
-    for name, check in {"Redis": engine.live.connection.check, "the database": engine.store.open().check}.items():
+    for name, check in {"Redis": engine.live.connection.check, "the database": engine.store.check}.items():
         try:
-            check()
-        except EdgewiseError:
+            await asyncio.wait_for(asyncio.get_running_loop().run_in_executor(_checks, check), _CHECK_SECONDS)
+        except (EdgewiseError, TimeoutError):
             return refusal(503, f"{name} does not answer")
     return answer({"status": "ok"})
 

@@ -13,7 +13,7 @@ from edgewise.client import Client
 from edgewise.orchestrator.errors import ConfigurationError
 from edgewise.server.app import create_app
 from edgewise.workers.logs import set_up_logging
-from edgewise.workers.preflight import check_deployment
+from edgewise.workers.preflight import check_database, check_deployment
 
 _DRAIN_SECONDS = 10
 _MAX_MESSAGE_BYTES = 4096
@@ -48,7 +48,7 @@ def serve_until_stopped(client: Client, token: str, listener: socket.socket, ban
     set_up_logging()
     engine = client._engine
     check_deployment(engine.live.connection, client.deployment.database_url)
-    engine.store.open()
+    check_database(engine.live.connection, engine.store, client.deployment.database_url)
     config = uvicorn.Config(
         create_app(engine, token),
         log_config=None,

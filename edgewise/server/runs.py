@@ -124,6 +124,14 @@ def cancel(request: Request, id: str, body: Body) -> Response:
     return _accepted(id, engine_of(request).cancel(id, model_in(body, Cancel).force))
 
 
+@router.post("/executions/{id}/resume", status_code=202, response_model=Accepted, openapi_extra=takes(Closed))
+def resume(request: Request, id: str, body: Body) -> Response:
+    """Has a failed or canceled run go on, without running again what succeeded."""
+    model_in(body, Closed)
+    engine_of(request).resume(id)
+    return answer({"id": id}, 202)
+
+
 @router.post("/executions/{id}/signals", status_code=202, response_model=Accepted, openapi_extra=takes(Signal))
 def signal(request: Request, id: str, body: Body) -> Response:
     """Satisfies one `wait_for_event`, now or later."""

@@ -2,12 +2,15 @@
 
 import asyncio
 import base64
+import hashlib
 import hmac
 import logging
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
+from python_multipart.multipart import parse_options_header
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
@@ -48,7 +51,8 @@ class Webhooks:
         entries = (await asyncio.to_thread(self._engine.workflows.directory)).hooks.get(path, [])
         entry = next((each for each in entries if each.trigger.answers(request.method)), None)
         auth = (entry and entry.trigger.auth) or _TOKEN
-        if auth.type == "token" and not has_token:
+        is_public = any(each.trigger.auth and each.trigger.auth.type == "public" for each in entries)
+        if auth.type == "token" and not has_token and (entry or not is_public):
             return unauthorized()  # Also where there is no webhook, so that paths cannot be probed for.
         if not entry:
             allowed = ", ".join(each.trigger.method or "POST" for each in entries)
@@ -65,8 +69,10 @@ class Webhooks:
         return await self._start(entry, request, await _input_of(request, body), has_token)
 
     async def _start(self, entry: Entry[HttpTrigger], request: Request, value: Any, has_token: bool) -> Response:
-        key = request.headers.get("idempotency-key")
-        run_id = await asyncio.to_thread(self._engine.enqueue, entry.workflow.name, value, key, fired=entry.node_id)
+        key, source = request.headers.get("idempotency-key"), f"{request.method} {entry.trigger.path}"
+        if key and entry.trigger.auth and entry.trigger.auth.type == "public":  # Strangers may choose the same key.
+            source += hashlib.sha256(ascii(value).encode()).hexdigest()
+        run_id = await asyncio.to_thread(self._engine.fire, entry, value, key, source)
         if entry.workflow.kind != "script":
             return answer({"id": run_id}, 202)
         try:
@@ -93,20 +99,25 @@ def _is_signed(auth: WebhookAuth, signed: bytes, given: str) -> bool:
 
 
 async def _input_of(request: Request, body: bytes) -> Any:
-    if not body:
-        return _grouped(request.query_params.multi_items())
-    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    is_form = kind in ("application/x-www-form-urlencoded", "multipart/form-data")
+    kind, options = parse_options_header(request.headers.get("content-type"))
+    charset = options.get(b"charset", b"utf-8").decode("latin-1")
+    is_form = kind.lower() == b"application/x-www-form-urlencoded"
     # curl -d calls JSON a form.
-    if "json" in kind or ((is_form or not kind) and body.lstrip().startswith((b"{", b"["))):
+    looks_like_json = (is_form or not kind) and body.lstrip().startswith((b"{", b"["))
+    if body and (kind.lower().endswith((b"/json", b"+json")) or looks_like_json):
         return await asyncio.to_thread(json_in, body) if len(body) > 65_536 else json_in(body)
-    if is_form:
+    if body and kind.lower() == b"multipart/form-data":
+        if b"--%b--" % options.get(b"boundary", b"") not in body:
+            raise HTTPException(400, "the form is cut off before its closing boundary")
         request._body = body  # The stream has been read.
         return _grouped((await request.form(max_files=0, max_part_size=len(body))).multi_items())
     try:
-        return body.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise HTTPException(415, "the body must be JSON, a form or UTF-8 text") from None
+        text = (body or request.scope["query_string"]).decode(charset).removeprefix("\ufeff")
+        if body and not is_form:
+            return text
+        return _grouped(parse_qsl(text, keep_blank_values=True, encoding=charset, errors="strict"))
+    except (ValueError, LookupError):
+        raise HTTPException(415, f"the input must be JSON, a form or text, in {charset}") from None
 
 
 def _grouped(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

@@ -41,6 +41,10 @@ def _resume(ctx: Call, child: _Started, signals: list[Signal]) -> Any:
     signal, which = signals[0], f"run {child['id']} of {child['workflow']!r}"
     if signal["kind"] == "too_deep":
         raise NestedTooDeep(f"starting {child['workflow']!r} would nest workflows more than {signal['result']} deep")
+    if signal["kind"] == "resumed":
+        ctx.runtime.engine.restore(child["id"])
+        earlier = Child(child["id"], child["workflow"], 0, "", b"null", awaited=True)
+        return Suspension(memo_of(child), child=earlier, wake_in=child["timeout_ms"])
     if not child["awaited"]:
         return {"id": child["id"], "instanceId": child["id"]}
     if signal["kind"] == "timer":

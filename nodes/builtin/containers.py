@@ -143,10 +143,13 @@ def _resume_try(ctx: Call, memo: _Attempted, signals: list[Signal]) -> Suspensio
     catch, cleanup = arm_labelled(ctx, "catch"), arm_labelled(ctx, "finally")
     if label == "try" and signal["outcome"] == "failed" and catch:
         opening = enter(catch, memo_of({"error": signal["error"]}))
-        return Suspension(memo_of({"caught": signal["error"]}), [opening], cleanup=bool(cleanup))
+        return Suspension(
+            memo_of({"caught": signal["error"]}), [opening], cleanup=bool(cleanup), handled=signal["slot"]
+        )
     if label != "finally" and cleanup:
         opening = enter(cleanup, encode_output(ctx.input), shielded=True)
-        return Suspension(memo_of({**memo, "ending": signal}), [opening], cleanup=True)
+        ended_badly = signal["outcome"] in ("failed", "canceled")
+        return Suspension(memo_of({**memo, "ending": signal}), [opening], cleanup=True, provisional=ended_badly)
     ending = memo.get("ending", signal)
     if "failed" in (signal["outcome"], ending["outcome"]):
         return failure_of(signal if signal["error"] else ending)

@@ -45,6 +45,8 @@ def parse(data: bytes | str) -> Any:
     except json.JSONDecodeError as error:
         error = _reworded(error)
         raise ValueError(f"line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
+    except ValueError:
+        raise ValueError("a number has more than 4,300 digits") from None
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
 

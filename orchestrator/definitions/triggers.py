@@ -1,7 +1,7 @@
 """What starts a workflow. The same fields serve the IR's `trigger` and the params of `trigger.*` nodes."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -106,7 +106,11 @@ class CronTrigger(_Trigger):
     timezone: Timezone | None = None
 
     def next_tick(self, after: datetime) -> datetime | None:
-        ticks = _ticks(self.expression, after.astimezone(ZoneInfo(self.timezone or "UTC")))
+        fields, local = self.expression.split(), after.astimezone(ZoneInfo(self.timezone or "UTC"))
+        seconds = sorted(_ticks(self.expression, local).seconds) if len(fields) == 6 else [0]
+        # cronsim sees to changing clocks only without a field for seconds, so those are added here.
+        minutes = _ticks(" ".join(fields[-5:]), (after - timedelta(minutes=1)).astimezone(local.tzinfo))
+        ticks = (minute.replace(second=second) for minute in minutes for second in seconds)
         # During an hour that is repeated, the next tick on the wall clock may have passed already.
         return next((tick for tick in ticks if tick.timestamp() > after.timestamp()), None)
 

@@ -8,16 +8,17 @@ from typing import Any
 from edgewise.orchestrator.definitions import ir
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.definitions.reading import Reading
-from edgewise.orchestrator.definitions.triggers import HttpTrigger
 from edgewise.orchestrator.errors import InvalidWorkflow
 from edgewise.orchestrator.jsontext import dumps
 from edgewise.orchestrator.planning.behaviour import MAIN, THEN, Catalog, Lane
 from edgewise.orchestrator.planning.bindings import Binder, Binding
 from edgewise.orchestrator.planning.graph import Graph, Link, Vertex
 from edgewise.orchestrator.planning.layout import Layout, Region
+from edgewise.orchestrator.planning.triggers import triggers_of
 from edgewise.orchestrator.views import WorkflowTrigger
 
 _FEW_INPUTS = 8  # More than this do not pass through Lua, which would hold up Redis while it copies them.
+DEFAULT_QUEUE = "default"
 QUEUES: dict[Lane, str] = {"process": "edgewise.default.process", "async": "edgewise.default.async"}
 
 
@@ -44,32 +45,10 @@ def compile_plan(definition: bytes, catalog: Catalog) -> Plan:
         graph = Graph(reading.workflow, catalog, reading.problems)
         layout = Layout(graph)
         binder = Binder(graph, layout)
+        triggers = [] if reading.problems else triggers_of(graph)
         if not reading.problems:
-            return Plan(reading.workflow, _Compiler(graph, layout, binder).records(), _triggers(graph))
+            return Plan(reading.workflow, _Compiler(graph, layout, binder).records(), triggers)
     raise InvalidWorkflow(reading.faults())
-
-
-def _triggers(graph: Graph) -> list[WorkflowTrigger]:
-    workflow = graph.workflow
-    found = [
-        WorkflowTrigger.model_validate({"nodeId": vertex.node.id, "trigger": {**vertex.node.data, "type": kind}})
-        for vertex in graph.by_id.values()
-        if (kind := vertex.behaviour.trigger) and not vertex.incoming
-    ]
-    if workflow.trigger:  # An editor may export a trigger both ways, and it is still one.
-        twin = next((each for each in found if each.trigger.type == workflow.trigger.type), None)
-        if (
-            twin
-            and twin.trigger.model_dump(exclude_none=True).items()
-            <= workflow.trigger.model_dump(exclude_none=True).items()
-        ):
-            twin.trigger = workflow.trigger
-        else:
-            found.append(WorkflowTrigger(trigger=workflow.trigger))
-    for each in found:
-        if isinstance(each.trigger, HttpTrigger) and not each.trigger.path:
-            each.trigger = each.trigger.model_copy(update={"path": f"/hooks/{workflow.metadata.name}".rstrip("/")})
-    return found
 
 
 class _Compiler:
@@ -93,7 +72,9 @@ class _Compiler:
         index = self._layout.index
         records = {str(number): dumps(self._node_record(vertex)) for vertex, number in index.items()}
         records["root"] = dumps(self._root_record())
-        records["ids"] = dumps({node_id: index[vertex] for node_id, vertex in self._graph.by_id.items()})
+        records["ids"] = dumps(
+            {node_id: (index[vertex], vertex.node.type, DEFAULT_QUEUE) for node_id, vertex in self._graph.by_id.items()}
+        )
         return records
 
     def _value_field(self, vertex: Vertex, handle: int) -> str:

@@ -71,6 +71,10 @@ class Suspension:
     """When the node is interrupted, stop its arms and go on resuming it, where it would otherwise just end."""
     keep: Mapping[str, bytes] = field(default_factory=dict)
     """Values too large to carry in the memo, for `Claim.recall`."""
+    handled: int | None = None
+    """The slot of a failed arm that is dealt with, and that resuming the run must leave alone."""
+    provisional: bool = False
+    """This is only cleanup after a bad end: resuming the run takes the node back to its previous memo."""
 
 
 @dataclass(slots=True)
@@ -79,6 +83,10 @@ class Failure:
     traceback: str = ""
     retryable: bool = True
     least_delay_ms: int = 0
+
+
+class Postponed:
+    """The node cannot run just now, through no fault of its own."""
 
 
 class Claim:
@@ -102,7 +110,7 @@ class Claim:
         """Returns a delay in milliseconds if this task is to carry the retry."""
         details = dumps(failure.error), failure.traceback, int(failure.retryable), failure.least_delay_ms
         delay: int | None = self._connection.transition(
-            "fail", self._task_id, self._holder, self._profile, int(was_quick), *details
+            "fail", self._task_id, self._holder, self._profile, int(was_quick), *details, self._step
         )
         return delay
 
@@ -136,9 +144,11 @@ class Claim:
         return Assignment._make([*reply[:7], reply[7:]]) if reply else None
 
 
-def hand_back(connection: Connection, task_id: str, holder: str = "", lane: Lane | None = None) -> None:
+def hand_back(
+    connection: Connection, task_id: str, holder: str = "", lane: Lane | None = None, pause: bool = False
+) -> None:
     """Returns a task's node to the queue at no cost to it, and moves it to `lane` if that is given."""
-    connection.transition("hand_back", task_id, holder, lane or "")
+    connection.transition("hand_back", task_id, holder, lane or "", int(pause))
 
 
 def renew(connection: Connection, holders: Iterable[tuple[str, str]]) -> set[str]:
@@ -173,5 +183,7 @@ def _order(suspension: Suspension) -> list[Argument]:
         "wake_at": suspension.wake_at,
         "event": suspension.event,
         "cleanup": suspension.cleanup,
+        "handled": suspension.handled,
+        "provisional": suspension.provisional,
     }
     return [dumps({key: value for key, value in order.items() if value is not None}), *positions]

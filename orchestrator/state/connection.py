@@ -1,6 +1,7 @@
 """Talking to Redis: the Lua library, and calls that ride out a lost connection."""
 
 import hashlib
+import math
 import os
 import re
 import time
@@ -16,7 +17,8 @@ from redis.backoff import NoBackoff
 from redis.connection import AbstractConnection
 from redis.retry import Retry
 
-from edgewise.orchestrator.errors import ConfigurationError, Unavailable
+from edgewise.orchestrator.errors import ConfigurationError, RedisFull, Unavailable
+from edgewise.orchestrator.state import sentinel
 
 Argument = str | bytes | int
 Command = tuple[Argument, ...]
@@ -25,18 +27,24 @@ PREFIX = "edgewise:"
 SOCKET_TIMEOUT = 5.0
 # In the order that lets each use the local names of those before it.
 _LUA_FILES = """
-    state events metrics agenda dispatch nodes scopes waits runs
+    state events metrics agenda dispatch nodes scopes waits resume runs
     calls task_calls workflow_calls run_calls upkeep_calls
 """
-_OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError)
+FORMAT = 1
+"""The version of the layout in Redis, and of the plans and states that SQL keeps copies of."""
+_PASSING = re.compile(r"BUSY|MISCONF|NOREPLICAS|MASTERDOWN|UNBLOCKED|read.?only", re.IGNORECASE)
+_REPLICA_SECONDS = 3
 
 
 @cache
-def _library() -> tuple[str, str]:
-    """Its name and source. The name follows the content, so that two releases can share a Redis during a deploy."""
+def _library(db: int = 0) -> tuple[str, str]:
+    """Its name and source. The name follows the content, so that two releases can share a Redis during a deploy.
+
+    Libraries belong to the whole server and keep things in memory, so each database number has its own.
+    """
     folder = files(__package__) / "lua"
     source = "\n".join((folder / f"{name}.lua").read_text(encoding="utf-8") for name in _LUA_FILES.split())
-    name = f"edgewise_{hashlib.sha256(source.encode()).hexdigest()[:12]}"
+    name = f"edgewise_{hashlib.sha256(source.encode()).hexdigest()[:12]}_{db}"
     return name, f"#!lua name={name}\nlocal LIBRARY = '{name}'\n{source}"
 
 
@@ -46,8 +54,17 @@ def without_password(url: str) -> str:
 
 def open_pool(url: str) -> redis.ConnectionPool:
     try:
-        pool = redis.ConnectionPool.from_url(
-            url, protocol=2, socket_timeout=SOCKET_TIMEOUT, socket_connect_timeout=2, retry=Retry(NoBackoff(), 0)
+        options = {
+            "protocol": 2,
+            "socket_timeout": SOCKET_TIMEOUT,
+            "socket_connect_timeout": 2,
+            "retry": Retry(NoBackoff(), 0),
+        }
+        is_sentinel = url.startswith(sentinel.SCHEME)
+        pool = (
+            sentinel.SentinelUrl.parse(url).pool(**options)
+            if is_sentinel
+            else redis.ConnectionPool.from_url(url, **options)
         )
         pool.connection_class(**pool.connection_kwargs)  # Only this notices an unknown option.
     except (ValueError, TypeError, redis.RedisError) as error:
@@ -65,23 +82,48 @@ class Connection:
 
     def __init__(self, url: str, *, patience: float = 10, pool: redis.ConnectionPool | None = None) -> None:
         """`patience` is how many seconds a call keeps trying, once this Redis has been reached at all."""
-        self.url = url
+        self.url, self._name = url, f"Redis at {without_password(url)}"
         self.pool = pool or open_pool(url)
         self._patience = patience
-        self._was_reached = False
+        self.was_reached = False
+        self._down_since = self._failed_at = -math.inf
         self._idle: deque[AbstractConnection] = deque()
         self._pid = os.getpid()
-        self._function_prefix = f"{_library()[0]}_"
+        name, self._source = _library(int(self.pool.connection_kwargs.get("db", 0)))
+        self._function_prefix = f"{name}_"
 
     def function(self, name: str, *args: Argument) -> Command:
         return ("FCALL", self._function_prefix + name, 0, *args)
 
     def call(self, name: str, *args: Argument) -> Any:
-        return self.send(("FCALL", self._function_prefix + name, 0, *args))[0]
+        return self.send(self.function(name, *args))[0]
 
-    def transition(self, name: str, *args: Argument) -> Any:
+    def durably(self, name: str, *args: Argument) -> Any:
+        """Behind Sentinel, returns once a replica has the call's writes too, so that a failover cannot lose them."""
+        if not isinstance(self.pool, redis.SentinelConnectionPool):
+            return self.call(name, *args)
+        give_up_at, is_fresh = time.monotonic() + _REPLICA_SECONDS, False
+        while True:
+            # WAIT covers only this connection's writes, and a repeated call makes none.
+            reply, _, replicas = self.send(
+                self.function(name, *args), ("PUBLISH", f"{PREFIX}sync", ""), ("WAIT", 1, 50)
+            )
+            # For a fresh connection, Sentinel has just called this the primary.
+            if replicas or (is_fresh and (time.monotonic() > give_up_at or not self._has_replica())):
+                return reply
+            self.close()
+            is_fresh = True
+
+    def confirm_primary(self) -> None:
+        self.durably("get_current", "")
+
+    def _has_replica(self) -> bool:
+        pool = cast(redis.SentinelConnectionPool, self.pool)
+        return bool(pool.sentinel_manager.discover_slaves(pool.service_name))
+
+    def transition(self, name: str, *args: Argument, durably: bool = False) -> Any:
         """Makes a transition, and sees it through if it is too large for one call."""
-        left_over, reply = self.call(name, *args)
+        left_over, reply = (self.durably if durably else self.call)(name, *args)
         while left_over:
             left_over, _ = self.call("advance")
         return reply
@@ -91,28 +133,50 @@ class Connection:
 
     def send(self, *commands: Command) -> list[Any]:
         """The replies to commands sent in one round trip. They may be sent again, so each must be safe to repeat."""
-        give_up_at, pause = None, 0.0
+        pause = 0.0
         while True:
             try:
                 return self._exchange(commands)
-            except redis.AuthenticationError as error:
-                raise ConfigurationError(f"Redis at {without_password(self.url)} refused the login: {error}") from None
-            except _OUTAGES as error:
-                give_up_at = give_up_at or time.monotonic() + (self._patience if self._was_reached else 0)
+            except redis.RedisError as error:
+                if "Function not found" in str(error):
+                    self._load_library()
+                    continue
+                self._raise_unless_passing(error)
                 # Even with no patience, try once more: the connection may only have gone stale.
-                if pause and time.monotonic() >= give_up_at:
-                    raise Unavailable(f"cannot reach Redis at {without_password(self.url)}: {error}") from None
+                if self._outage_seconds() >= (self._patience if self.was_reached else 0) and pause:
+                    raise Unavailable(f"cannot reach {self._name}: {error}") from None
                 self.close()
                 time.sleep(pause)
                 pause = min(2 * pause + 0.01, 0.5)
-            except redis.OutOfMemoryError:
-                raise Unavailable(f"Redis at {without_password(self.url)} is full; raise its maxmemory") from None
-            except redis.ResponseError as error:
-                if "unknown command" in str(error):
-                    raise ConfigurationError(f"Redis at {without_password(self.url)} is older than 7.0") from None
-                if "Function not found" not in str(error):
-                    raise Unavailable(f"Redis at {without_password(self.url)} refused a command: {error}") from None
-                self.command("FUNCTION", "LOAD", "REPLACE", _library()[1])
+
+    def _outage_seconds(self) -> float:
+        """Shared by all calls, so that a server's requests do not each wait out an outage that is already known."""
+        now = time.monotonic()
+        if now - self._failed_at > 3 * SOCKET_TIMEOUT:
+            self._down_since = now
+        self._failed_at = now
+        return now - self._down_since
+
+    def _raise_unless_passing(self, error: redis.RedisError) -> None:
+        if isinstance(error, redis.AuthenticationError):
+            raise ConfigurationError(f"{self._name} refused the login: {error}") from None
+        if isinstance(error, redis.OutOfMemoryError):
+            if self._patience == math.inf:
+                return
+            raise RedisFull(f"{self._name} is full; wait for runs to end, or raise its maxmemory") from None
+        if "unknown command" in str(error):
+            raise ConfigurationError(f"{self._name} is older than 7.0") from None
+        if isinstance(error, redis.ResponseError) and not _PASSING.search(f"{error!r} {error}"):
+            raise Unavailable(f"{self._name} refused a command: {error}") from None
+
+    def _load_library(self) -> None:
+        """Every release has its own library, so each passes here before it touches a run."""
+        found = int(self.command("SET", f"{PREFIX}format", FORMAT, "NX", "GET") or FORMAT)
+        if found != FORMAT:
+            raise ConfigurationError(
+                f"{self._name} holds runs in format {found}, from a newer release; upgrade this one"
+            )
+        self.command("FUNCTION", "LOAD", "REPLACE", self._source)
 
     def new_connection(self) -> AbstractConnection:
         return cast(AbstractConnection, self.pool.connection_class(**self.pool.connection_kwargs))
@@ -142,5 +206,5 @@ class Connection:
             connection.disconnect()  # Replies may be left unread.
             raise
         self._idle.append(connection)
-        self._was_reached = True
+        self.was_reached, self._failed_at = True, -math.inf
         return replies

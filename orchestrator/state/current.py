@@ -1,10 +1,10 @@
 """What Redis holds about saved workflows, so that starting one needs no SQL: current versions and cron cursors."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from edgewise.orchestrator.planning.plan import Plan
+from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.state.connection import PREFIX, Connection
 from edgewise.orchestrator.state.snapshots import as_fields
 
@@ -28,11 +28,11 @@ class CurrentWorkflows:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def store_plan(self, plan: Plan) -> None:
-        flat = [part for pair in plan.fields.items() for part in pair]
+    def store_plan(self, digest: str, fields: Mapping[str, str]) -> None:
+        flat = [part for pair in fields.items() for part in pair]
         for start in range(0, len(flat), _PLAN_FIELDS_PER_CALL):
             end = start + _PLAN_FIELDS_PER_CALL
-            self._connection.call("store_plan", plan.digest, int(end >= len(flat)), *flat[start:end])
+            self._connection.call("store_plan", digest, int(end >= len(flat)), *flat[start:end])
 
     def get(self, name: str) -> Version | None:
         reply = self._connection.call("get_current", name)
@@ -56,6 +56,13 @@ class CurrentWorkflows:
         """Redis's time, and the time up to which each cron trigger has fired: now for a new one. In milliseconds."""
         now, *cursors = self._connection.call("cron_cursors", *keys)
         return now, cursors
+
+    def set_schedules(self, name: str, keys: Collection[str]) -> None:
+        """A new schedule's ticks count from now, even if no worker is up. One that is gone forgets where it was."""
+        known = map(bytes.decode, self._connection.command("HKEYS", _CURSORS))
+        if gone := [key for key in known if key not in keys and decode(key)[0] == name]:
+            self._connection.command("HDEL", _CURSORS, *gone)
+        self.cursors(keys)
 
     def copies(self) -> Copies:
         return Copies(*map(as_fields, self._connection.send(("HGETALL", CURRENT), ("HGETALL", _CURSORS))))

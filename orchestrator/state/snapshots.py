@@ -1,6 +1,6 @@
 """Turning a run's fields in Redis into its snapshot, as JSON. Users' values are passed on without being decoded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from edgewise.orchestrator.jsontext import decode, dumps
@@ -9,6 +9,7 @@ Fields = dict[bytes, bytes]
 SUMMARY_FIELDS = ("workflow", "version", "status", "active", "error", "startedAt", "finishedAt", "parentId")
 
 _SHOWN_AS_IS = {b"running", b"succeeded", b"failed", b"skipped", b"canceled"}
+_NEEDS_A_WORKER = (b"queued", b"dispatched", b"delayed")
 _PENDING = b'{"status":"pending","output":null,"error":null,"attempts":0,"startedAt":null,"finishedAt":null}'
 _NODE = b'{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b%b}'
 
@@ -17,10 +18,14 @@ class NodeKey(NamedTuple):
     label: bytes
     """The node's id as a JSON key."""
     number: bytes
+    type: str
+    queue: str
 
 
 def node_keys(ids: bytes) -> list[NodeKey]:
-    return [NodeKey(dumps(node_id).encode() + b":", b"%d" % index) for node_id, index in decode(ids).items()]
+    return [
+        NodeKey(dumps(node_id).encode() + b":", b"%d" % index, *rest) for node_id, (index, *rest) in decode(ids).items()
+    ]
 
 
 def as_fields(flat: Sequence[bytes]) -> Fields:
@@ -40,14 +45,25 @@ def summary(run_id: str, fields: Fields) -> dict[str, Any]:
     return members | {name: value.decode() for name in names if (value := fields.get(name.encode()))}
 
 
-def snapshot_json(run_id: str, run: Fields, arms: Sequence[Fields], keys: Sequence[NodeKey]) -> bytes:
+def snapshot_json(
+    run_id: str,
+    run: Fields,
+    arms: Sequence[Fields],
+    keys: Sequence[NodeKey],
+    missing_for: Callable[[NodeKey], str | None],
+) -> bytes:
     """`arms` are the open scopes below the run. A node in a loop shows its latest iteration."""
     holders = {name: arm for arm in sorted(arms, key=_iteration) for name in arm}
-    nodes = b",".join([label + _node_json(index, holders.get(b"n" + index, run)) for label, index in keys])
+    nodes = b",".join([label + _node_json(index, holders.get(b"n" + index, run)) for label, index, _, _ in keys])
     output = b"null"
     if run[b"status"] == b"succeeded" and run[b"last"] != b"0":
         output = _output(run[b"last"], run[b"n" + run[b"last"]].split(b"|")[4], run)
-    head = dumps(summary(run_id, run)).encode()[:-1]
+    members = summary(run_id, run)
+    if b"finishedAt" not in run:
+        records = ((key, holders.get(b"n" + key.number, run).get(b"n" + key.number, b"")) for key in keys)
+        ready = {key[2:]: key for key, record in records if record.startswith(_NEEDS_A_WORKER)}
+        members["waitingFor"] = sorted(set(filter(None, map(missing_for, ready.values())))) or None
+    head = dumps(members).encode()[:-1]
     return b'%b,"input":%b,"output":%b,"nodes":{%b}}' % (head, run[b"input"], output, nodes)
 
 

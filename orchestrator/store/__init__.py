@@ -36,6 +36,9 @@ class Store:
 
         return RunStore(self.open())
 
+    def check(self) -> None:
+        self.open().check()
+
     def close(self) -> None:
         if self._database:
             self._database.close()

@@ -9,13 +9,15 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, Insert, Table, create_engine, exc, func, inspect, make_url, select, text
+from sqlalchemy import Connection, Engine, Table, create_engine, exc, func, inspect, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from edgewise.orchestrator.errors import ConfigurationError, Unavailable
 from edgewise.orchestrator.state.connection import without_password
 from edgewise.orchestrator.store.tables import REVISION, VERSION_TABLE
 
+# Without these, a call to a server that the network has cut off would wait for a quarter of an hour.
+_POSTGRES_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 _POSTGRES_LOCK = 0x45444745  # Any number that other applications are unlikely to use.
 
 
@@ -44,7 +46,7 @@ class Database:
                 raise ValueError("processes cannot share an in-memory database")
             if not self._is_sqlite and parsed.get_backend_name() != "postgresql":
                 raise ValueError("use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME")
-            options = {"timeout": 30} if self._is_sqlite else {"connect_timeout": 5}
+            options = {"timeout": 30} if self._is_sqlite else _POSTGRES_OPTIONS
             self._engine = create_engine(
                 parsed, connect_args=options, pool_pre_ping=not self._is_sqlite, hide_parameters=True
             )
@@ -62,8 +64,9 @@ class Database:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise Unavailable(f"cannot use the database {self._shown_url}: {cause}") from None
 
-    def insert_if_new(self, table: Table) -> Insert:
-        return (sqlite if self._is_sqlite else postgresql).insert(table).on_conflict_do_nothing()  # type: ignore[no-any-return]
+    def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
+        """An insert that can say what to do on a conflict."""
+        return sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)
 
     def close(self) -> None:
         self._engine.dispose()

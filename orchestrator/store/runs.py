@@ -1,7 +1,7 @@
 """Ended runs in SQL, with their events and the definitions that they ran."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, cast
 
 from sqlalchemy import Select, delete, select, update
@@ -18,30 +18,44 @@ class RunStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def archive(self, run_rows: Sequence[Row], event_rows: Sequence[Row], ir_of: Callable[[str], str]) -> None:
-        """Rows that are there already are left alone, so two archivers may store the same run."""
-        now = as_stored(datetime.now(UTC))
+    def archive(self, run_rows: Sequence[Row], event_rows: Sequence[Row], definition_of: Callable[[str], Row]) -> None:
+        """Only a run that has gone further replaces its row, so two archivers may store the same run."""
+        now, insert = as_stored(datetime.now(UTC)), self._database.insert
         with self._database.transaction() as connection:
             for digest in sorted({row["digest"] for row in run_rows}):  # In one order, or archivers could deadlock.
                 if not connection.execute(update(definitions).filter_by(digest=digest).values(used_at=now)).rowcount:
-                    row = {"digest": digest, "used_at": now, "ir": ir_of(digest)}
-                    connection.execute(self._database.insert_if_new(definitions), row)
-            for table, rows in ((runs, run_rows), (events, event_rows)):
-                if rows:
-                    connection.execute(self._database.insert_if_new(table), rows)
+                    row = {"digest": digest, "used_at": now, **definition_of(digest)}
+                    connection.execute(insert(definitions).on_conflict_do_nothing(), row)
+            if run_rows:
+                new = insert(runs)
+                upsert = new.on_conflict_do_update(
+                    index_elements=["id"], set_=dict(new.excluded), where=new.excluded.seq > runs.c.seq
+                )
+                connection.execute(upsert, run_rows)
+            if event_rows:
+                connection.execute(insert(events).on_conflict_do_nothing(), event_rows)
 
-    def purge(self, age: timedelta) -> bool:
-        """Deletes some of the runs that ended longer ago than that. Returns whether there may be more."""
-        cutoff = datetime.now(UTC) - age
+    def purge(self, cutoff: datetime, still_live: Callable[[Sequence[str]], set[str]]) -> bool:
+        """Deletes some runs that ended before then and were not resumed. Returns whether there may be more."""
         # An id starts with the time of creation, so the primary key finds the candidates.
         is_old = runs.c.id < f"{max(int(cutoff.timestamp() * 1e6), 0):014x}", runs.c.finished_at < as_stored(cutoff)
         with self._database.transaction() as connection:
-            ids = connection.scalars(select(runs.c.id).where(*is_old).order_by(runs.c.id).limit(_PURGED_AT_ONCE)).all()
+            found = connection.scalars(
+                select(runs.c.id).where(*is_old).order_by(runs.c.id).limit(_PURGED_AT_ONCE)
+            ).all()
+            ids = set(found) - still_live(found)
             connection.execute(delete(events).where(events.c.run_id.in_(ids)))
             connection.execute(delete(runs).where(runs.c.id.in_(ids)))
-            if len(ids) < _PURGED_AT_ONCE:
+            if len(found) < _PURGED_AT_ONCE:
                 connection.execute(delete(definitions).where(definitions.c.used_at < as_stored(cutoff)))
-        return len(ids) == _PURGED_AT_ONCE
+        return bool(ids) and len(found) == _PURGED_AT_ONCE
+
+    def state(self, run_id: str) -> Row | None:
+        """The run's `status`, `state` and `digest`, with its definition's `ir` and `plan`."""
+        columns = runs.c.status, runs.c.state, runs.c.digest, definitions.c.ir, definitions.c.plan
+        query = select(*columns).join(definitions, runs.c.digest == definitions.c.digest).where(runs.c.id == run_id)
+        with self._database.transaction() as connection:
+            return cast(Row | None, connection.execute(query).mappings().first())
 
     def _one(self, query: Select[Any], run_id: str) -> str | None:
         with self._database.transaction() as connection:

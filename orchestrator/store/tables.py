@@ -35,8 +35,10 @@ definitions = Table(
     Column("digest", String(32), primary_key=True),
     Column("used_at", String(32), nullable=False),
     Column("ir", Text, nullable=False),
+    Column("plan", Text, nullable=False),
 )
 
+# `state` is what resuming needs: the keys that the run had in Redis. One that succeeded has it only if it is a child.
 runs = Table(
     "edgewise_runs",
     metadata,
@@ -46,7 +48,9 @@ runs = Table(
     Column("digest", String(32), nullable=False),
     Column("finished_at", String(32), nullable=False),
     Column("summary", Text, nullable=False),
+    Column("seq", Integer, nullable=False),
     Column("snapshot", Text, nullable=False),
+    Column("state", Text),
     Index("edgewise_runs_by_workflow", "workflow", "id"),
     Index("edgewise_runs_by_status", "status", "id"),
     Index("edgewise_runs_by_both", "workflow", "status", "id"),

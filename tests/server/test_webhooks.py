@@ -20,6 +20,12 @@ def hook(api, name, *nodes, kind="script", **params):
         ("POST", {"data": {"a": "é &", "b": ["1", "2"]}}, {"a": "é &", "b": ["1", "2"]}),
         ("POST", {"files": {"a": (None, "x")}}, {"a": "x"}),
         ("POST", {"content": b'{"a": 1}', "headers": {"content-type": "application/x-www-form-urlencoded"}}, {"a": 1}),
+        ("POST", {"content": "a=é", "headers": {"content-type": "application/x-www-form-urlencoded"}}, {"a": "é"}),
+        (
+            "POST",
+            {"content": "a=%E9", "headers": {"content-type": "application/x-www-form-urlencoded; charset=latin-1"}},
+            {"a": "é"},
+        ),
         ("PUT", {"content": "plain é", "headers": {"content-type": "text/plain"}}, "plain é"),
         ("GET", {"params": {"q": "a b"}}, {"q": "a b"}),
     ],
@@ -104,3 +110,8 @@ def test_a_second_server_sees_a_new_webhook_at_once(api, served):
         assert other.post(hook(api, "fresh"), json=5).json() == 5
     other.process.terminate()
     assert other.process.wait(30) == 0
+
+
+def test_a_stranger_cannot_get_anothers_output_by_its_idempotency_key(api, stranger):
+    path = hook(api, "open", auth={"type": "public"})
+    assert [stranger.post(path, json=value, headers={"idempotency-key": "k"}).json() for value in (1, 2)] == [1, 2]

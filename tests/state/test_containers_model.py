@@ -1,34 +1,11 @@
 """Nested containers with failures, breaks and cancels, in random orders, against a model."""
 
 import random
-from collections import Counter
 
 import pytest
 
 from edgewise.orchestrator.views import ENDED
-from tests.support.programs import LEAVES, check_ending, graph_of, random_program, walk
-
-FINAL_EVENTS = ("node.finished", "node.failed", "node.skipped", "node.canceled")
-
-
-def check(program, run, was_canceled=False, was_forced=False):
-    snapshot, events = run.wait(30), list(run.events())
-    if not (was_canceled and snapshot.status == "canceled"):
-        if not was_canceled:
-            check_ending(program, "in", snapshot)
-        assert snapshot.status != "canceled"
-    assert {node.status for node in snapshot.nodes.values()} <= {"succeeded", "failed", "skipped", "canceled"}
-    assert [event.seq for event in events] == list(range(1, len(events) + 1))
-    assert set(Counter((e.node_id, str(e.iteration)) for e in events if e.type in FINAL_EVENTS).values()) == {1}
-
-    def iterations(kind, node_id):
-        return sorted(str(event.iteration) for event in events if (event.type, event.node_id) == (kind, node_id))
-
-    for block in walk(program):
-        if "finally" in block["arms"] and not was_forced:
-            assert iterations("node.finished", block["arms"]["finally"][0]["id"]) == iterations(
-                "node.waiting", block["id"]
-            )
+from tests.support.programs import LEAVES, check_run, graph_of, random_program
 
 
 def run_at_random(stepper, seed):
@@ -49,7 +26,7 @@ def run_at_random(stepper, seed):
         stepper.run_all(chance, meddle)
         run.send_event("go", "go")
         stepper.tick()
-    check(program, run, bool(cancels), any(cancels))
+    check_run(program, run, bool(cancels), any(cancels))
 
 
 @pytest.mark.parametrize("first_seed", range(0, 800, 200))
@@ -72,4 +49,4 @@ def test_real_workers_agree(either_client):
     for run in runs[::4]:
         run.cancel()
     for position, (program, run) in enumerate(zip(programs, runs, strict=True)):
-        check(program, run, was_canceled=position % 4 == 0)
+        check_run(program, run, was_canceled=position % 4 == 0)

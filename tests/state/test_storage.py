@@ -188,9 +188,9 @@ def test_a_save_that_never_reached_redis_is_mended(stepper):
 def test_retention_removes_old_runs_with_their_events_and_definitions(stepper):
     run = stepper.run(constant(1))
     stepper.archive()
-    stepper.engine.store.runs.purge(timedelta(hours=1))
+    stepper.engine.purge(timedelta(hours=1))
     assert stepper.engine.ir(run.id)
-    stepper.engine.store.runs.purge(timedelta(0))
+    stepper.engine.purge(timedelta(seconds=-2))
     with stepper.engine.store.open().transaction() as connection:
         assert [connection.execute(t.select()).all() for t in (tables.runs, tables.events, tables.definitions)] == [
             []

@@ -23,6 +23,8 @@ def test_a_daily_tick_fires_once_on_the_days_that_clocks_change():
     assert ticks("30 1 * * *", datetime(2027, 11, 6, tzinfo=UTC), 3) == ["06 05:30", "07 05:30", "08 06:30"]
     assert ticks("30 2 * * *", datetime(2027, 3, 13, tzinfo=UTC), 3) == ["13 07:30", "14 07:00", "15 06:30"]
     assert ticks("30 1 * * *", datetime(2027, 11, 7, 6, 10, tzinfo=UTC), 1.5) == ["08 06:30"]
+    assert ticks("5 30 1 * * *", datetime(2027, 11, 6, tzinfo=UTC), 3) == ["06 05:30", "07 05:30", "08 06:30"]
+    assert ticks("5 30 2 * * *", datetime(2027, 3, 13, tzinfo=UTC), 3) == ["13 07:30", "14 07:00", "15 06:30"]
     assert len(ticks("0 * * * *", datetime(2027, 11, 7, 0, 1, tzinfo=UTC), 1)) == 24
 
 
@@ -100,3 +102,22 @@ def test_a_higher_priority_goes_before_nodes_that_were_already_dispatched(steppe
         stepper.finish(task)
     assert order == ["p9", "p1", *["p0"] * 6, "p-5"]
     assert stepper.leftovers() == []
+
+
+def test_a_name_that_makes_no_path_needs_one():
+    assert "needs a path" in validate(flow(n("t", "trigger.http"), name="Order #1"))[0].message
+    assert validate(flow(n("t", "trigger.http", path="/order"), name="Order #1")) == []
+
+
+def test_events_and_enqueues_do_not_share_idempotency_keys(stepper):
+    stepper.engine.workflows.save(flow(*(n(kind, "trigger.event", eventType=kind) for kind in "ab"), name="w"))
+    ids = {stepper.engine.emit(kind, 1, "key")["w"] for kind in "abab"} | {
+        stepper.enqueue("w", idempotency_key="key").id
+    }
+    assert len(ids) == 3
+
+
+def test_a_deleted_schedule_forgets_where_it_was(stepper):
+    stepper.engine.workflows.save(flow(n("t", "trigger.cron", expression="@daily"), name="w"))
+    stepper.engine.workflows.delete("w")
+    assert stepper.redis("HLEN", "edgewise:cron") == 0

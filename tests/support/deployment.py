@@ -53,8 +53,18 @@ class RedisServer:
         self.client = redis.Redis(port=self.port, retry=None)
         self.start()
 
-    def start(self):
-        command = [server_program(), "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *self.settings]
+    def start(self, *more):
+        command = [
+            server_program(),
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            str(self.port),
+            "--save",
+            "",
+            *self.settings,
+            *more,
+        ]
         self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
         until(self._answers)
 

@@ -4,6 +4,7 @@ A program is a list of blocks. The model gives a set of endings, since races and
 """
 
 import json
+from collections import Counter
 from itertools import combinations, count, product
 
 from tests.support.graphs import flow, n
@@ -149,4 +150,29 @@ def _together(arms, at_once):
 def check_ending(program, value, snapshot):
     error = snapshot.error and snapshot.error.model_dump(by_alias=True)
     actual = ("failed", error) if snapshot.status == "failed" else (snapshot.status, snapshot.output)
-    assert actual in [(how if how == "failed" else "succeeded", each) for how, each in endings(program, value)]
+    assert actual in [(how if how == "failed" else "succeeded", each) for how, each in endings(program, value)], actual
+
+
+FINAL_EVENTS = ("node.finished", "node.failed", "node.skipped", "node.canceled")
+
+
+def check_run(program, run, was_canceled=False, was_forced=False, timeout=30):
+    snapshot, events = run.wait(timeout), list(run.events())
+    if not (was_canceled and snapshot.status == "canceled"):
+        if not was_canceled:
+            check_ending(program, "in", snapshot)
+        assert snapshot.status != "canceled"
+    assert {node.status for node in snapshot.nodes.values()} <= {"succeeded", "failed", "skipped", "canceled"}
+    assert [event.seq for event in events] == list(range(1, len(events) + 1)), "a gap in seq"
+    assert set(Counter((e.node_id, str(e.iteration)) for e in events if e.type in FINAL_EVENTS).values()) == {1}, (
+        "a node ended twice"
+    )
+
+    def iterations(kind, node_id):
+        return sorted(str(event.iteration) for event in events if (event.type, event.node_id) == (kind, node_id))
+
+    for block in walk(program):
+        if "finally" in block["arms"] and not was_forced:
+            assert iterations("node.finished", block["arms"]["finally"][0]["id"]) == iterations(
+                "node.waiting", block["id"]
+            )

@@ -20,6 +20,8 @@ LASTING_KEYS = (
     b"edgewise:workflows-changed",
     b"edgewise:metrics",
     b"edgewise:cron",
+    b"edgewise:forgotten",
+    b"edgewise:format",
     b"edgewise:upkeep",
     b"edgewise:sent:",
     b"edgewise:idempotency:",

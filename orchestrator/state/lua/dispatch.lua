@@ -104,7 +104,7 @@ function Dispatch.withdraw(node)
   if node.state == 'queued' then
     redis.call('ZREM', ready_key(queue_of(node)), node.ref)
   elseif node.state == 'delayed' then
-    redis.call('ZREM', TIMERS, node.ref)
+    redis.call('ZREM', TIMERS, node.ref .. DELAY)
   elseif node.task ~= '' then
     -- Dropping the task first keeps it from taking another node, which the revoke would then hit.
     drop_task(node.task)

@@ -57,7 +57,9 @@ function Nodes.settle_edge(scope, index, active)
     active = tally % 2 == 1
   end
   local node = node_at(scope, index)
-  if active then Dispatch.schedule(node) else Nodes.conclude(node, { state = 'skipped' }) end
+  if node.state ~= 'pending' then return end -- The run has been resumed, and this node stands.
+  if not active then return Nodes.conclude(node, { state = 'skipped' }) end
+  if wait_of(node) then Resume.node(node, node.wait) else Dispatch.schedule(node) end
 end
 
 function Agenda.steps.settle(scope, cursor, index)
@@ -74,15 +76,20 @@ end
 
 function Nodes.delay(node, milliseconds)
   Nodes.move(node, 'delayed')
-  redis.call('ZADD', TIMERS, tx.now + milliseconds, node.ref)
+  redis.call('ZADD', TIMERS, tx.now + milliseconds, node.ref .. DELAY)
+end
+
+-- Since the run was last resumed.
+local function retries_made(node)
+  return node.failures - (get(node.scope, 'b' .. node.index) or 0)
 end
 
 -- Returns the delay if `task` is to carry the retry.
 local function retry(node, verdict, task)
-  local spec, failures = node.spec, node.failures + 1
-  local factor = spec.backoff == 'linear' and failures or spec.backoff == 'exponential' and 2 ^ math.min(failures - 1, 60)
+  local spec, number = node.spec, retries_made(node) + 1
+  local factor = spec.backoff == 'linear' and number or spec.backoff == 'exponential' and 2 ^ math.min(number - 1, 60)
   local delay = math.min(math.max(spec.delay * (factor or 1), verdict.after or 0), MAX_DELAY_MS)
-  node.failures, node.losses = failures, 0
+  node.failures, node.losses = node.failures + 1, 0
   count('retries', spec.type, 1)
   emit_for(node, 'node.retrying', ',"attempt":' .. node.attempts .. ',"delayMs":' .. delay .. ',"error":' .. verdict.error)
   -- Task.retry would bypass the run's limit, and keeps the queue and time limits of the task.
@@ -140,14 +147,16 @@ function Nodes.conclude(node, verdict, task)
     verdict = wait.fate or verdict
     if Waits.close(node, verdict) then return end
   end
-  if verdict.state == 'failed' then
-    put(node.scope, 'x' .. node.index, verdict.error)
-    if verdict.retryable and tonumber(node.failures) < spec.retries and not node.scope.fields.stopped then
-      Scopes.forget_arms(node)
-      return retry(node, verdict, task)
-    end
+  local failed = verdict.state == 'failed'
+  local retries = failed and verdict.retryable and not node.scope.fields.stopped and retries_made(node) < spec.retries
+  local may_be_resumed = verdict.state == 'canceled' or failed and not retries and not spec.tolerant
+  if wait then Waits.finish(node, may_be_resumed) end
+  if failed then put(node.scope, 'x' .. node.index, verdict.error) end
+  if retries then
+    for _, arm in ipairs(spec.arms or {}) do Scopes.clear_arm(node.scope, arm) end -- It starts from nothing.
+    return retry(node, verdict, task)
   end
-  if spec.arms then Scopes.close_arms(node, verdict, wait and wait.entered or {}) end
+  if spec.arms then Scopes.close_arms(node, verdict, wait and wait.entered or {}, may_be_resumed) end
   finish(node, verdict)
 end
 
@@ -155,7 +164,7 @@ end
 function Nodes.interrupt(node, fate, force)
   if FINAL[node.state] then return end
   local wait = wait_of(node)
-  if wait then
+  if wait and node.state ~= 'pending' then
     if not wait.fate or fate.state == 'canceled' then wait.fate = fate end
     Waits.stop_children(node, force)
     if node.state == 'closing' or (wait.cleanup and not force) then return end

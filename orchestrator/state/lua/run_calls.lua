@@ -8,11 +8,60 @@ transition('cancel', PROGRESS, function(args)
   return 1
 end)
 
--- id, a token for this sending, type, payload -> whether the run was still going
+-- id, a token for this sending, type, payload -> 1, or 0 if the run has ended, or -1 if it can keep no more
 transition('send_event', NEW_WORK, function(args)
   local run = find_scope(args[1])
   if not run or Runs.has_ended(run) then return 0 end
-  if redis.call('SET', PREFIX .. 'sent:' .. args[2], 1, 'NX', 'EX', 120) then Waits.deliver(run, args[3], args[4]) end
+  if redis.call('EXISTS', PREFIX .. 'sent:' .. args[2]) == 1 then return 1 end
+  if not Waits.deliver(run, args[3], args[4]) then return -1 end
+  redis.call('SET', PREFIX .. 'sent:' .. args[2], 1, 'EX', 120)
+  return 1
+end)
+
+-- id, a token for this request -> the status that the run had, or nothing if it is not in Redis
+transition('resume', NEW_WORK, function(args)
+  local run = find_scope(args[1])
+  if not run then return end
+  local status = get(run, 'resumedBy') == args[2] and 'failed' or run.fields.status
+  if run.fields.resumedBy ~= args[2] and (status == 'failed' or status == 'canceled') then
+    put(run, 'resumedBy', args[2])
+    Resume.run(run)
+  end
+  return status
+end)
+
+local READ_ALL = {
+  hash = function(key) return redis.call('HGETALL', key) end,
+  list = function(key) return redis.call('LRANGE', key, 0, -1) end,
+  zset = function(key) return redis.call('ZRANGE', key, 0, -1) end,
+}
+
+-- id, seq -> as JSON, { key, type, contents } for each of the run's keys; nothing unless it ended at that seq
+query('export', READS, function(args)
+  local seq, status = unpack(redis.call('HMGET', PREFIX .. 'scope:' .. args[1], 'seq', 'status'))
+  if seq ~= args[2] or not FINAL[status] then return false end
+  local dump = {}
+  for _, key in ipairs(Resume.keys_of(args[1])) do
+    local kind = redis.call('TYPE', key).ok
+    if READ_ALL[kind] then append(dump, { key, kind, READ_ALL[kind](key) }) end
+  end
+  return cjson.encode(dump)
+end)
+
+-- Puts an archived run back, as an ended one. id, digest, what `export` gave (JSON) -> whether Redis has the plan
+query('import', NEW_WORK, function(args)
+  if redis.call('ZSCORE', RUNS, args[1]) then return 1 end
+  if not Runs.has_plan(args[2]) then return 0 end
+  for _, entry in ipairs(cjson.decode(args[3])) do -- Users' JSON is in there only as strings.
+    local key, kind, contents = unpack(entry)
+    if kind == 'zset' then
+      for _, member in ipairs(contents) do redis.call('ZADD', key, 0, member) end
+    else
+      call_with(kind == 'hash' and 'HSET' or 'RPUSH', key, contents)
+    end
+  end
+  Runs.register(args[1], args[2])
+  redis.call('ZADD', ENDED, read_clock(), args[1])
   return 1
 end)
 

@@ -22,8 +22,13 @@ function Runs.store_plan(digest, is_last_part, fields)
   redis.call('EXPIRE', key, UNUSED_PLAN_SECONDS)
 end
 
-function Runs.create(id, workflow, version, digest, input, priority)
+function Runs.register(id, digest)
   if redis.call('HINCRBY', plan_key(digest), 'uses', 1) == 1 then redis.call('PERSIST', plan_key(digest)) end
+  redis.call('ZADD', RUNS, 0, id)
+end
+
+function Runs.create(id, workflow, version, digest, input, priority)
+  Runs.register(id, digest)
   local run = new_scope(id)
   run.run, run.arm = run, plan_record(digest, 'root')
   put(run, 'plan', digest)
@@ -34,7 +39,6 @@ function Runs.create(id, workflow, version, digest, input, priority)
   put(run, 'active', 0)
   if priority then put(run, 'priority', priority) else run.fields.priority = false end
   count('started', '', 1)
-  redis.call('ZADD', RUNS, 0, id)
   Scopes.open(run, input)
   return run
 end
@@ -42,7 +46,7 @@ end
 function Runs.ensure_started(run)
   if run.fields.status ~= 'queued' then return end
   put(run, 'status', 'running')
-  put(run, 'startedAt', tx.timestamp)
+  if tonumber(run.fields.seq) == 0 then put(run, 'startedAt', tx.timestamp) end
   emit(run, 'execution.started', '')
 end
 
@@ -50,8 +54,8 @@ function Runs.has_ended(run)
   return FINAL[run.fields.status]
 end
 
-function Runs.finish(run, outcome, error, ending)
-  local status = outcome == 'halted' and 'succeeded' or outcome
+function Runs.finish(run, outcome)
+  local status, error = outcome == 'halted' and 'succeeded' or outcome, outcome == 'failed' and get(run, 'error')
   Runs.ensure_started(run)
   put(run, 'status', status)
   put(run, 'finishedAt', tx.timestamp)
@@ -60,15 +64,23 @@ function Runs.finish(run, outcome, error, ending)
   redis.call('ZADD', ENDED, tx.now, run.id)
   prefetch(run, { 'watched', 'waiter' })
   if run.fields.watched then redis.call('RPUSH', PREFIX .. 'done:' .. run.id, status) end
-  if run.fields.waiter then Waits.child_ended(find_node(run.fields.waiter), '{"kind":"child"' .. ending .. '}') end
+  local waiter = run.fields.waiter and find_node(run.fields.waiter)
+  if waiter then
+    put(run, 'waiter', false)
+    Waits.child_ended(waiter, '{"kind":"child"' .. Scopes.ending(run) .. '}')
+  end
 end
 
-function Runs.forget(id)
-  local digest = redis.call('HGET', PREFIX .. 'scope:' .. id, 'plan')
-  if not digest then return end
-  redis.call('UNLINK', PREFIX .. 'scope:' .. id, PREFIX .. 'events:' .. id, PREFIX .. 'done:' .. id,
-    PREFIX .. 'mail:' .. id, PREFIX .. 'parked:' .. id)
+-- Removes a run that SQL has up to `seq`, unless it has been resumed since. Returns whether it is gone.
+function Runs.forget(id, seq)
+  local key = PREFIX .. 'scope:' .. id
+  local digest, current, status, has_remains = unpack(redis.call('HMGET', key, 'plan', 'seq', 'status', 'hasRemains'))
+  if not digest then return true end
+  if current ~= seq or not FINAL[status] then return false end
+  for _, remain in ipairs(has_remains and Resume.keys_of(id) or {}) do redis.call('UNLINK', remain) end
+  redis.call('UNLINK', key, PREFIX .. 'events:' .. id, PREFIX .. 'done:' .. id, PREFIX .. 'mail:' .. id, PREFIX .. 'parked:' .. id)
   if redis.call('HINCRBY', plan_key(digest), 'uses', -1) == 0 then
     redis.call('EXPIRE', plan_key(digest), UNUSED_PLAN_SECONDS)
   end
+  return true
 end

@@ -37,7 +37,13 @@ end
 
 -- A shielded arm runs to its end whatever stops its container, short of a forced cancel.
 function Scopes.open_arm(owner, number, slot, shielded, input)
-  local scope = new_scope(owner.ref .. ':' .. slot)
+  local id = owner.ref .. ':' .. slot
+  local scope = shielded and find_scope(id) -- It ran before its run was resumed.
+  if scope then
+    Resume.reopen(scope)
+    return scope
+  end
+  scope = new_scope(id)
   scope.owner, scope.slot, scope.run, scope.arm = owner, slot, owner.scope.run, owner.spec.arms[number]
   local iteration = owner.scope.fields.iteration
   if scope.arm.repeats then iteration = iteration and iteration .. ',' .. slot or tostring(slot) end
@@ -113,42 +119,69 @@ local function copy_node(index, from, to)
   end
 end
 
--- Of a repeated arm the parent shows the last iteration, or the first one that failed or halted.
-local function is_shown(scope, wait, outcome)
-  if not scope.arm.repeats then return true end
-  if wait.pinned then return false end
-  wait.pinned = outcome == 'failed' or outcome == 'halted'
-  if not wait.pinned and scope.slot < (wait.shown or 0) then return false end
-  wait.shown = scope.slot
-  return true
+function Scopes.clear_arm(scope, arm)
+  for index = arm.first, arm.last do copy_node(index, nil, scope) end
+  for field in pairs(arm.exits) do put(scope, field, false) end
 end
 
 -- An arm's nodes move into the parent scope when it ends, where later nodes and the snapshot find them.
-local function end_arm(scope, outcome, ending)
-  local owner, arm = scope.owner, scope.arm
-  if is_shown(scope, wait_of(owner), outcome) then
-    for index = arm.first, arm.last do
-      copy_node(index, scope, owner.scope)
-    end
-    for field, source in pairs(arm.exits) do
-      put(owner.scope, field, get(scope, source))
-    end
+function Scopes.show(scope, wait)
+  local parent, arm = scope.owner.scope, scope.arm
+  for index = arm.first, arm.last do copy_node(index, scope, parent) end
+  for field, source in pairs(arm.exits) do put(parent, field, get(scope, source)) end
+  wait.shown = scope.slot
+end
+
+-- Of a repeated arm the parent shows the last iteration, or the first one that failed or halted. While that could
+-- still hide the latest good one, it is kept, to be shown again if the run is resumed. Returns whether to keep this one.
+local function end_iteration(scope, wait, outcome)
+  local decides = outcome == 'failed' or outcome == 'halted'
+  if not wait.pinned and (decides or scope.slot >= (wait.shown or 0)) then Scopes.show(scope, wait) end
+  wait.pinned = wait.pinned or decides
+  if outcome ~= 'succeeded' or scope.slot < (wait.latest or 0) then return false end
+  if wait.latest then Resume.free_arm(scope.owner, wait.latest) end
+  wait.latest = (wait.children > 1 or next(wait.unfinished)) and scope.slot or nil
+  return wait.latest
+end
+
+local function end_arm(scope, outcome)
+  local owner = scope.owner
+  local wait, signal = wait_of(owner), '{"kind":"arm","slot":' .. scope.slot .. Scopes.ending(scope) .. '}'
+  local is_kept = outcome == 'failed' or outcome == 'canceled'
+  if is_kept then wait.unfinished[tostring(scope.slot)] = true end
+  if scope.arm.repeats then
+    is_kept = end_iteration(scope, wait, outcome) or is_kept
+  else
+    Scopes.show(scope, wait)
+    is_kept = is_kept or get(owner.scope, 'k' .. owner.index)
   end
-  scope.gone = true
-  redis.call('UNLINK', scope.key)
   redis.call('ZREM', arms_key(scope.run), scope.id)
-  Waits.child_ended(owner, '{"kind":"arm","slot":' .. scope.slot .. ending .. '}')
+  if is_kept then
+    Resume.keep(scope.run, scope.id)
+  else
+    scope.gone = true
+    redis.call('UNLINK', scope.key)
+  end
+  Waits.child_ended(owner, signal)
+end
+
+local function outcome_of(scope)
+  return scope.fields.stopped and get(scope, 'outcome') or 'succeeded'
+end
+
+-- How a scope ended, as JSON members for the node that waits for it.
+function Scopes.ending(scope)
+  local outcome, last = outcome_of(scope), tonumber(scope.fields.last)
+  local members = ',"outcome":"' .. outcome .. '","result":'
+  if outcome == 'failed' then
+    return members .. 'null,"error":' .. get(scope, 'error') .. ',"retryable":' .. (get(scope, 'retryable') or 'false')
+  end
+  return members .. (outcome ~= 'canceled' and last > 0 and Scopes.output_of(scope, last) or 'null') .. ',"error":null'
 end
 
 function Scopes.count_down(scope)
   if add(scope, 'open', -1) > 0 then return end
-  local stopped, last = scope.fields.stopped, tonumber(scope.fields.last)
-  local outcome = stopped and get(scope, 'outcome') or 'succeeded'
-  local result = last > 0 and (outcome == 'succeeded' or outcome == 'halted') and Scopes.output_of(scope, last)
-  local error = stopped and get(scope, 'error')
-  local ending = ',"outcome":"' .. outcome .. '","result":' .. (result or 'null') .. ',"error":' .. (error or 'null')
-  if error then ending = ending .. ',"retryable":' .. (get(scope, 'retryable') or 'false') end
-  if scope.owner then end_arm(scope, outcome, ending) else Runs.finish(scope, outcome, error, ending) end
+  if scope.owner then end_arm(scope, outcome_of(scope)) else Runs.finish(scope, outcome_of(scope)) end
 end
 
 -- Marks the nodes of an arm that was never entered.
@@ -162,7 +195,7 @@ function Agenda.steps.pass_over(scope, cursor, last, state)
 end
 
 -- When a container ends, only the arms that its verdict names keep their leaving edges active.
-function Scopes.close_arms(owner, verdict, entered)
+function Scopes.close_arms(owner, verdict, entered, may_be_resumed)
   local scope, kept = owner.scope, {}
   local passed = (verdict.state == 'succeeded' or verdict.state == 'skipped') and 'skipped' or 'canceled'
   for _, number in ipairs(verdict.arms or {}) do
@@ -171,17 +204,9 @@ function Scopes.close_arms(owner, verdict, entered)
   for number, arm in ipairs(owner.spec.arms) do
     if not entered[tostring(number)] then
       Agenda.add('pass_over', scope, arm.first, arm.last, passed)
-    elseif not kept[number] then
+    elseif not kept[number] and not may_be_resumed then
       for field in pairs(arm.exits) do put(scope, field, false) end
     end
   end
   if verdict.state ~= 'succeeded' then put(scope, value_field(owner, '0'), false) end
-end
-
--- A container's next attempt starts from nothing.
-function Scopes.forget_arms(owner)
-  for _, arm in ipairs(owner.spec.arms or {}) do
-    for index = arm.first, arm.last do copy_node(index, nil, owner.scope) end
-    for field in pairs(arm.exits) do put(owner.scope, field, false) end
-  end
 end

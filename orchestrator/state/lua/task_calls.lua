@@ -62,6 +62,11 @@ local function held_task(id, holder)
   return task and task.holder == holder and task or nil
 end
 
+local function requeue(task)
+  let_go(task)
+  Dispatch.schedule(task.node)
+end
+
 -- id, holder, queue -> an assignment, or nothing if the message is stale or a duplicate
 transition('claim', PROGRESS, function(args)
   local task, holder = find_task(args[1]), args[2]
@@ -86,7 +91,10 @@ end)
 local function hand_in(name, record)
   transition(name, PROGRESS, function(args)
     local task, profile = held_task(args[1], args[2]), args[4]
-    if not task or task.step ~= args[3] then return task and assignment(task.node) end
+    if not task then return end
+    if task.step ~= args[3] then -- The call is a repeat, or else Redis has lost its latest writes.
+      return task.step - args[3] == 1 and assignment(task.node) or requeue(task)
+    end
     local node = task.node
     node.task = ''
     Dispatch.note_speed(node, profile, args[5] == '1')
@@ -118,10 +126,11 @@ hand_in('suspend', function(node, args)
   Waits.suspend(node, cjson.decode(args[7]), payloads)
 end)
 
--- id, holder, profile, was quick, error, traceback, retryable, least delay -> the delay, if Task.retry is to carry it
+-- id, holder, profile, was quick, error, traceback, retryable, least delay, step -> the delay, if Task.retry carries it
 transition('fail', PROGRESS, function(args)
   local task = held_task(args[1], args[2])
   if not task then return end
+  if task.step ~= args[9] then return requeue(task) end
   local node = task.node
   let_go(task)
   Dispatch.note_speed(node, args[3], args[4] == '1')
@@ -141,18 +150,15 @@ transition('log', PROGRESS, function(args)
   emit_for(node, 'node.log', ',"attempt":' .. node.attempts .. ',"level":"' .. args[4] .. '","message":' .. args[5])
 end)
 
--- Returns the node at no cost to it. id, holder (empty if unclaimed), the lane it must use from now on, if any
+-- Returns the node at no cost to it. id, holder (empty if unclaimed), the lane it must now use if any, whether to pause
 transition('hand_back', PROGRESS, function(args)
   local task = held_task(args[1], args[2])
   if not task then return end
-  let_go(task)
   tx.queues[task.queue] = true
   if args[3] ~= '' then task.node.lane = args[3] end
-  if args[2] == '' and args[3] == '' and not wait_of(task.node) then
-    Nodes.delay(task.node, HAND_BACK_MS) -- Or this worker, which lacks its type, would get it straight back.
-  else
-    Dispatch.schedule(task.node)
-  end
+  if args[4] == '0' then return requeue(task) end
+  let_go(task)
+  Nodes.delay(task.node, HAND_BACK_MS)
 end)
 
 -- The holder died, or was killed at its time limit. id, holder
@@ -161,8 +167,7 @@ transition('abandon', PROGRESS, function(args)
   if task and task.holder == args[2] then
     Nodes.lose(task, tx.now)
   elseif task and task.node.state == 'dispatched' then
-    let_go(task)
-    Dispatch.schedule(task.node)
+    requeue(task)
   end
 end)
 

@@ -1,6 +1,9 @@
 -- Entry points for the duties that every worker performs: timers, recovery and archiving.
 
 local UPKEEP = PREFIX .. 'upkeep'
+local WORKERS = PREFIX .. 'workers'
+local PRESENCE_MS = 15000
+local FORGOTTEN_MS = 60000 -- Longer than a client goes on repeating an enqueue.
 local BATCH = 200
 local ARCHIVER_MS = 30000 -- Runs that one archiver took and has not stored after this long go to another.
 
@@ -16,6 +19,7 @@ local function leases_can_be_trusted()
   if tx.now - ticked >= 1000 then
     redis.call('HSET', UPKEEP, 'ticked', tx.now, 'trusted', trusted)
     store_counts()
+    redis.call('ZREMRANGEBYSCORE', FORGOTTEN, 0, tx.now - FORGOTTEN_MS)
   end
   return tx.now >= trusted
 end
@@ -28,8 +32,7 @@ local function recover(id)
   elseif task.node.state == 'dispatched' and Dispatch.is_in_celery_list(task) then
     redis.call('ZADD', LEASES, tx.now + DELIVERY_MS, id)
   else
-    let_go(task)
-    Dispatch.schedule(task.node)
+    requeue(task)
   end
 end
 
@@ -48,12 +51,16 @@ transition('tick', PROGRESS, function(queues)
   return { soonest and math.max(soonest - tx.now, 0) or -1, redis.call('LPOP', REVOKES, BATCH) or {} }
 end)
 
--- A lane's process has died, so its tasks need not wait for their leases. the prefix of its holders
+-- A lane's process has died, so its tasks need not wait for their leases. its holders' prefix, was it on purpose
 transition('abandon_all', PROGRESS, function(args)
   local records = redis.call('HGETALL', TASKS)
   for position = 1, #records, 2 do
     local task = string.sub(records[position + 1], 1, #args[1]) == args[1] and find_task(records[position])
-    if task then Nodes.lose(task, tx.now) end
+    if task and args[2] == '1' then
+      requeue(task)
+    elseif task then
+      Nodes.lose(task, tx.now)
+    end
   end
 end)
 
@@ -66,11 +73,18 @@ query('take_ended', PROGRESS, function(args)
   return ids
 end)
 
--- ids of runs that SQL now has
-query('forget', PROGRESS, function(ids)
-  for _, id in ipairs(ids) do Runs.forget(id) end
+-- ids of runs, each with the seq up to which SQL now has it
+query('forget', PROGRESS, function(args)
+  local now, ids, entries = read_clock(), {}, {}
+  for position = 1, #args, 2 do
+    if Runs.forget(args[position], args[position + 1]) then
+      append(ids, args[position])
+      append(entries, now, args[position])
+    end
+  end
   call_with('ZREM', ENDED, ids)
   call_with('ZREM', RUNS, ids)
+  call_with('ZADD', FORGOTTEN, entries)
 end)
 
 -- id, the seq up to which SQL now has the run's events
@@ -88,4 +102,15 @@ transition('metrics', PROGRESS, function(queues)
     redis.call('HGETALL', METRICS), BUCKETS_MS, backlogs,
     redis.call('ZCARD', RUNS), redis.call('HLEN', TASKS), redis.call('ZCARD', ENDED),
   }
+end)
+
+-- what a worker says about itself
+query('announce', PROGRESS, function(args)
+  local now = read_clock()
+  redis.call('ZADD', WORKERS, now, args[1])
+  redis.call('ZREMRANGEBYSCORE', WORKERS, 0, now - PRESENCE_MS)
+end)
+
+query('workers', READS, function()
+  return redis.call('ZRANGE', WORKERS, read_clock() - PRESENCE_MS, '+inf', 'BYSCORE')
 end)

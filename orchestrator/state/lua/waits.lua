@@ -5,10 +5,12 @@
 --   child     the id of the run it awaits                      event    its entry among the run's listeners
 --   taken     how many signals the current resume was given    cleanup  whether it goes on when interrupted
 --   fate      the verdict that an interruption has imposed     verdict  what it ends with once its children have
+--   unfinished  the slots of arms that failed or were cut off
+--   shown, pinned, latest  which iteration the parent scope shows: see scopes.lua
 
 local SIGNALS_PER_RESUME = 256
+local MAX_MAIL = 10000
 local MAX_DEPTH = 16 -- Of child runs.
-local DEADLINE = '!' -- Appended to a node's ref, it names the timer of the node's own timeout.
 
 local function inbox_key(node)
   return PREFIX .. 'inbox:' .. node.ref
@@ -38,12 +40,12 @@ function Waits.take_signals(node, wait)
 end
 
 function Waits.fire_timer(timer)
-  local ref, deadline = string.match(timer, '^([^!]+)(!?)$')
+  local ref, kind = string.match(timer, '^([^!~]+)(.?)$')
   local node = find_node(ref)
   if not node then return end
-  if deadline == DEADLINE then
+  if kind == DEADLINE then
     Nodes.interrupt(node, Nodes.timeout(node, node.spec.deadline))
-  elseif node.state == 'delayed' then
+  elseif kind == DELAY then
     Dispatch.schedule(node)
   else
     wake(node, '{"kind":"timer"}')
@@ -67,13 +69,40 @@ local function take_oldest(run, list, topic)
   return string.sub(entry, #hash + 13)
 end
 
+-- Returns false if the run has too many events that nothing has waited for.
 function Waits.deliver(run, topic, payload)
   local signal = '{"kind":"event","result":' .. payload .. '}'
   local listener = take_oldest(run, 'listeners:', topic)
+  if not listener and redis.call('ZCARD', PREFIX .. 'mail:' .. run.id) >= MAX_MAIL then return false end
   if listener then wake(find_node(listener), signal) else line_up(run, 'mail:', topic, signal) end
+  return true
 end
 
 -- Suspending ----------------------------------------------------------------------------------------------------
+
+-- Starts a child run, or takes up the one that the node had before it was resumed. Returns whether the node now waits.
+local function await_child(node, wait, child, input)
+  local run = node.scope.run
+  local depth, started = (get(run, 'depth') or 0) + 1, find_scope(child.id)
+  if depth > MAX_DEPTH then return wake(node, '{"kind":"too_deep","result":' .. MAX_DEPTH .. '}') end
+  if started and started.fields.status == 'succeeded' then
+    return wake(node, '{"kind":"child"' .. Scopes.ending(started) .. '}')
+  elseif started then
+    if Runs.has_ended(started) then Resume.run(started) end
+  elseif child.plan == '' then -- It has been archived again since the node put it back.
+    return wake(node, '{"kind":"resumed"}')
+  else
+    started = Runs.create(child.id, child.workflow, child.version, child.plan, input, run.fields.priority)
+    put(started, 'depth', depth)
+    put(started, 'parentId', run.id)
+    put(node.scope, 'c' .. node.index, child.id)
+  end
+  if child.awaited then
+    put(started, 'waiter', node.ref)
+    wait.children, wait.child, wait.had_child = wait.children + 1, child.id, true
+  end
+  return true
+end
 
 -- `order` says what to open and wait for; `payloads` holds the JSON that it refers to by position.
 function Waits.suspend(node, order, payloads)
@@ -81,14 +110,19 @@ function Waits.suspend(node, order, payloads)
   if wait then
     redis.call('LTRIM', inbox_key(node), wait.taken, -1)
   else
-    wait = { children = 0, entered = {} }
+    wait = { children = 0, entered = {}, unfinished = {} }
     node.wait = wait
     emit_for(node, 'node.waiting', '')
     if node.spec.deadline then redis.call('ZADD', TIMERS, tx.now + node.spec.deadline, node.ref .. DEADLINE) end
   end
   node.losses, wait.cleanup = 0, order.cleanup
   Nodes.move(node, 'waiting')
+  if order.provisional then put(node.scope, 'k' .. node.index, get(node.scope, 'm' .. node.index)) end
   put(node.scope, 'm' .. node.index, payloads[order.memo])
+  if order.handled then
+    wait.unfinished[tostring(order.handled)] = nil
+    Resume.free_arm(node, order.handled)
+  end
 
   local kept = {}
   for name, position in pairs(order.keep) do append(kept, name, payloads[position]) end
@@ -99,19 +133,7 @@ function Waits.suspend(node, order, payloads)
     local scope = Scopes.open_arm(node, opening.arm, opening.slot, opening.shielded, payloads[opening.input])
     if wait.fate and not opening.shielded then Scopes.stop(scope, 'canceled') end
   end
-  local child = order.child
-  if child and tonumber(get(run, 'depth') or 0) >= MAX_DEPTH then
-    return wake(node, '{"kind":"too_deep","result":' .. MAX_DEPTH .. '}')
-  elseif child then
-    local started = Runs.create(child.id, child.workflow, child.version, child.plan, payloads[child.input], run.fields.priority)
-    put(node.scope, 'c' .. node.index, child.id)
-    put(started, 'depth', (get(run, 'depth') or 0) + 1)
-    put(started, 'parentId', run.id)
-    if child.awaited then
-      put(started, 'waiter', node.ref)
-      wait.children, wait.child = wait.children + 1, child.id
-    end
-  end
+  if order.child and not await_child(node, wait, order.child, payloads[order.child.input]) then return end
 
   local early = order.event and take_oldest(run, 'mail:', order.event)
   local due = order.wake_at or order.wake_in and tx.now + order.wake_in
@@ -134,29 +156,30 @@ function Waits.stop_children(node, force)
   if node.spec.arms then Scopes.stop_arms(node, force) end
 end
 
--- Clears what the node waited for. Returns true if its end has to wait until its children have stopped.
+-- Stops what the node waited for. Returns true if its end has to wait until its children have stopped.
 function Waits.close(node, verdict)
   local wait = wait_of(node)
   disarm(node, wait)
   redis.call('ZREM', TIMERS, node.ref .. DEADLINE)
+  if wait.children == 0 then return false end
+  wait.verdict = verdict
+  Nodes.move(node, 'closing')
+  Waits.stop_children(node)
+  return true
+end
+
+-- A sleep or a wait for an event starts over when its run is resumed, so only the others keep anything.
+function Waits.finish(node, may_be_resumed)
+  if may_be_resumed and (node.spec.arms or node.wait.had_child) then return Resume.keep(node.scope.run, node.ref) end
   redis.call('UNLINK', inbox_key(node), PREFIX .. 'kept:' .. node.ref)
-  put(node.scope, 'm' .. node.index, false)
-  if wait.children > 0 then
-    wait.verdict = verdict
-    Nodes.move(node, 'closing')
-    Waits.stop_children(node)
-    return true
-  end
+  if node.spec.arms then Resume.free_inside(node) end
   node.wait = false
-  put(node.scope, 'w' .. node.index, false)
+  for _, prefix in ipairs({ 'w', 'm', 'k' }) do put(node.scope, prefix .. node.index, false) end
 end
 
 function Waits.child_ended(node, signal)
   local wait = wait_of(node)
   wait.children, wait.child = wait.children - 1, nil
-  if node.state ~= 'closing' then
-    if node.spec.arms then Waits.signal(node, signal) else wake(node, signal) end
-  elseif wait.children == 0 then
-    Nodes.conclude(node, wait.verdict)
-  end
+  if node.spec.arms then Waits.signal(node, signal) else wake(node, signal) end
+  if node.state == 'closing' and wait.children == 0 then Nodes.conclude(node, wait.verdict) end
 end

@@ -51,7 +51,8 @@ transition('enqueue', NEW_WORK, function(args)
   local id, workflow, version, digest, schedule = args[1], args[2], args[3], args[4], args[9]
   local key = args[6] ~= '' and PREFIX .. 'idempotency:' .. args[6]
   local earlier = key and redis.call('GET', key)
-  if earlier or redis.call('EXISTS', PREFIX .. 'scope:' .. id) == 1 then return earlier or id end
+  if earlier then return earlier end
+  if redis.call('ZSCORE', RUNS, id) or redis.call('ZSCORE', FORGOTTEN, id) then return id end
   if schedule and redis.call('HGET', CURSORS, schedule) ~= args[10] then return id end
   if digest == '' then
     version, digest = current_version(workflow)

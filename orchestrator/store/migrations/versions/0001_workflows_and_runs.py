@@ -27,6 +27,7 @@ def upgrade() -> None:
         Column("digest", String(32), primary_key=True),
         Column("used_at", String(32), nullable=False),
         Column("ir", Text, nullable=False),
+        Column("plan", Text, nullable=False),
     )
     op.create_table(
         "edgewise_runs",
@@ -36,7 +37,9 @@ def upgrade() -> None:
         Column("digest", String(32), nullable=False),
         Column("finished_at", String(32), nullable=False),
         Column("summary", Text, nullable=False),
+        Column("seq", Integer, nullable=False),
         Column("snapshot", Text, nullable=False),
+        Column("state", Text),
     )
     op.create_index("edgewise_runs_by_workflow", "edgewise_runs", ["workflow", "id"])
     op.create_index("edgewise_runs_by_status", "edgewise_runs", ["status", "id"])

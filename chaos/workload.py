@@ -1,0 +1,61 @@
+"""The runs: random programs of branches, loops, races, retries and sleeps, some of them canceled."""
+
+import time
+
+from edgewise import Unavailable
+from tests.support.programs import LEAVES, check_run, graph_of, random_program
+
+_PROGRAMS = 150
+_CANCELED = 0.1
+
+
+def persistently(action):
+    """As a producer would: it is told when a request was not accepted, and asks again."""
+    while True:
+        try:
+            return action()
+        except Unavailable:
+            time.sleep(0.1)
+
+
+class Workload:
+    def __init__(self, client, chance):
+        self._client, self._chance, self.started = client, chance, []
+        self._programs = [
+            random_program(chance, 2, leaves=[k for k in LEAVES if k != "wait"]) for _ in range(_PROGRAMS)
+        ]
+        for number, program in enumerate(self._programs):
+            client.save(self._with_real_work(graph_of(program, name=f"w{number}")))
+
+    def _with_real_work(self, definition):
+        chance = self._chance
+        for node in definition["nodes"]:
+            if node["type"] == "probe.digest":
+                is_async = chance.random() < 0.4
+                node["type"] = "chaos.async" if is_async else "chaos.sync"
+                ms = chance.choice([0, 50, 400] if is_async else [0, 0, 5, 60])
+                node["params"] = {"ms": ms, "fails_first": chance.random() < 0.2}
+                node["settings"] = {"retries": 1, "retryDelayMs": chance.choice([0, 100, 100, 5500])}
+            elif node["type"] == "sleep":
+                node["params"]["duration"] = chance.choice([10, 1500])
+        definition["settings"] = {"maxConcurrency": chance.choice([None, None, 1])}
+        return definition
+
+    def start_one(self):
+        number, key = self._chance.randrange(_PROGRAMS), str(len(self.started))
+        run = persistently(lambda: self._client.enqueue(f"w{number}", "in", idempotency_key=key))
+        self.started.append((self._programs[number], run, self._chance.random() < _CANCELED))
+        _, earlier, cancels = self.started[max(len(self.started) - 3, 0)]
+        if cancels:
+            persistently(earlier.cancel)
+
+    def faults(self):
+        """What is wrong, once every run should have ended."""
+        found = []
+        for program, run, may_be_canceled in self.started:
+            try:
+                check_run(program, run, may_be_canceled, timeout=0)
+            except Exception as error:
+                found.append(f"run {run.id}: {error!r:.300}")
+        extra = sum(run.workflow != "blocker" for run in self._client.list(limit=2 * len(self.started) + 1000))
+        return found + [f"{extra} runs exist, of {len(self.started)} that were started"] * (extra != len(self.started))
