@@ -56,7 +56,7 @@ class Cluster:
         def is_in_sync():
             with suppress(redis.RedisError):
                 primary = self.primary()
-                known = self.sentinel.sentinel_slaves("main", return_responses=True)
+                known = self.sentinel.sentinel_slaves("main")
                 is_online = primary.client.info("replication").get("slave0", {}).get("state") == "online"
                 return is_online and any(each["flags"] == "slave" for each in known)
 

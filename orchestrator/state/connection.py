@@ -198,6 +198,7 @@ class Connection:
             connection = self._idle.pop()
         except IndexError:
             connection = self.new_connection()
+            connection.connect()  # Only this way of connecting asks Sentinel.
         try:
             packed = b"".join(map(pack_command, commands))  # type: ignore[arg-type]
             connection.send_packed_command([packed], check_health=False)

@@ -137,3 +137,23 @@ def test_a_run_canceled_before_it_starts_has_both_of_its_events(stepper):
     assert run.snapshot().status == "queued"
     run.cancel()
     assert kinds(run) == ["execution.started", "node.canceled", "execution.finished"]
+
+
+def test_an_enqueue_that_is_repeated_after_its_run_was_archived_makes_no_second_run(stepper, monkeypatch):
+    monkeypatch.setattr("edgewise.orchestrator.state.live.new_run_id", lambda: "a" * 32)
+    stepper.run(flow(ADD), 1)
+    stepper.archive()
+    stepper.enqueue(flow(ADD), 1)
+    assert not stepper.receive()
+
+
+def test_a_task_that_is_ahead_of_what_redis_remembers_gives_its_node_back(real_stepper):
+    stepper, run = real_stepper, real_stepper.enqueue(chain(ADD, n("b", "probe.add")), 1)
+    task = stepper.start()
+    earlier = {key: stepper.redis("DUMP", key) for key in stepper.redis("KEYS", "*")}
+    assert stepper.finish(task, ride=True)
+    for key, dump in earlier.items():
+        stepper.redis("RESTORE", key, 0, dump, "REPLACE")
+    assert not stepper.finish(task, ride=True)
+    stepper.run_all()
+    assert (run.snapshot().output, kinds(run).count("node.finished")) == (3, 2)

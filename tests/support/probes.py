@@ -191,3 +191,8 @@ def spawn(ctx: Context):
     child = subprocess.Popen(["sleep", "60"])
     trace(ctx, "start", pid=child.pid)
     child.wait()
+
+
+@node("probe.async_key")
+async def async_key(ctx: Context):
+    return ctx.idempotency_key
