@@ -10,6 +10,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 
 import redis
@@ -37,14 +38,24 @@ def parse_arguments():
 
 
 def in_background(action):
-    thread = threading.Thread(target=action, daemon=True)
-    thread.start()
-    return thread
+    """A daemon thread, so that a failure elsewhere does not wait for it."""
+    future = Future()
+
+    def run():
+        try:
+            future.set_result(action())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def leftover_keys(cluster):
     with suppress(redis.RedisError):
-        return [key for key in cluster.primary().client.scan_iter(count=10_000) if not key.startswith(_NOT_OF_A_RUN)]
+        client = cluster.primary().client
+        pinned = [key for key in client.scan_iter("edgewise:plan:*", 10_000) if client.ttl(key) == -1]
+        return pinned + [key for key in client.scan_iter(count=10_000) if not key.startswith(_NOT_OF_A_RUN)]
     return ["Redis does not answer"]
 
 
@@ -76,7 +87,7 @@ def drive(cluster, options):
         fault(cluster, chance)
         done.append(fault.__name__)
     for helper in helpers:
-        helper.join()
+        helper.result()
     with suppress(AssertionError):
         until(lambda: time.sleep(0.5) or not leftover_keys(cluster), options.patience)
     wrong = [f"{len(keys)} keys are left over, such as {keys[:5]}"] if (keys := leftover_keys(cluster)) else []

@@ -1,9 +1,9 @@
-"""The runs: random programs of branches, loops, races, retries and sleeps, some of them canceled."""
+"""Random runs of branches, loops, races, retries and sleeps, under limits, some canceled."""
 
 import time
 
 from edgewise import Unavailable
-from tests.support.programs import LEAVES, check_run, graph_of, random_program
+from tests.support.programs import LEAVES, check_run, graph_of, random_program, with_limits
 
 _PROGRAMS = 150
 _CANCELED = 0.1
@@ -39,11 +39,16 @@ class Workload:
             elif node["type"] == "sleep":
                 node["params"]["duration"] = chance.choice([10, 1500])
         definition["settings"] = {"maxConcurrency": chance.choice([None, None, 1])}
+        definition = with_limits(definition, chance)
+        for node in definition["nodes"]:  # Wide enough for the rate of runs.
+            if node["settings"].get("concurrency", {}).get("name"):
+                node["settings"]["concurrency"]["limit"] = 6
         return definition
 
     def start_one(self):
         number, key = self._chance.randrange(_PROGRAMS), str(len(self.started))
-        run = persistently(lambda: self._client.enqueue(f"w{number}", "in", idempotency_key=key))
+        options = {"priority": self._chance.choice([0, 0, 0, 1]), "delay": self._chance.choice([None] * 9 + [500])}
+        run = persistently(lambda: self._client.enqueue(f"w{number}", "in", idempotency_key=key, **options))
         self.started.append((self._programs[number], run, self._chance.random() < _CANCELED))
         _, earlier, cancels = self.started[max(len(self.started) - 3, 0)]
         if cancels:
@@ -57,5 +62,8 @@ class Workload:
                 check_run(program, run, may_be_canceled, timeout=0)
             except Exception as error:
                 found.append(f"run {run.id}: {error!r:.300}")
+        found += [
+            f"blocker {run.id}: {run.status}" for run in self._client.list(workflow="blocker") if run.status != "failed"
+        ]
         extra = sum(run.workflow != "blocker" for run in self._client.list(limit=2 * len(self.started) + 1000))
         return found + [f"{extra} runs exist, of {len(self.started)} that were started"] * (extra != len(self.started))

@@ -100,6 +100,7 @@ class AsyncClient:
     versions = _in_thread(Client.versions)
     delete = _in_thread(Client.delete)
     enqueue = _giving_a_run(Client.enqueue)
+    enqueue_many = _giving_runs(Client.enqueue_many)
     emit = _giving_runs(Client.emit)
     get = _in_thread(Client.get)
     list = _in_thread(Client.list)

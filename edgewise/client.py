@@ -1,15 +1,18 @@
 """The Python API for saving workflows, and for starting and following runs."""
 
 import builtins
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
 from functools import partial
 from typing import Any, Self, cast
 
 from edgewise.nodes.catalog import deployment_catalog
 from edgewise.orchestrator import following
 from edgewise.orchestrator.engine import Engine
+from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.settings import Deployment
+from edgewise.orchestrator.starting import Delay, options_from
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.views import Event, RunStatus, RunSummary, Snapshot, VersionSummary, WorkflowSummary
 
@@ -95,18 +98,47 @@ class Client:
         self._engine.workflows.delete(name)
 
     def enqueue(
-        self, workflow: Definition | str, input: Any = None, *, idempotency_key: str | None = None, priority: int = 0
+        self,
+        workflow: Definition | str,
+        input: Any = None,
+        *,
+        idempotency_key: str | None = None,
+        priority: int | None = None,
+        delay: Delay | None = None,
+        at: datetime | None = None,
     ) -> Run:
         """Starts a definition, or the latest version saved under a name. Raises InvalidWorkflow.
 
         For 24 hours, enqueueing the same workflow with the same `idempotency_key` returns the first run.
         Nodes of runs with a higher `priority`, from -100 to 100, go first.
+        `delay` is a timedelta, text such as "10s", or milliseconds; `at` is a datetime with a time zone.
         """
-        return self.run(self._engine.enqueue(workflow, input, idempotency_key, priority))
+        options = options_from(priority, delay, at)
+        return self.run(self._engine.starter.enqueue(workflow, [input], [idempotency_key], options)[0])
+
+    def enqueue_many(
+        self,
+        workflow: Definition | str,
+        inputs: Iterable[Any],
+        *,
+        idempotency_keys: Iterable[str | None] | None = None,
+        priority: int | None = None,
+        delay: Delay | None = None,
+        at: datetime | None = None,
+    ) -> builtins.list[Run]:
+        """Starts one run for each input, in a few round trips. If any input is refused, none is started."""
+        values = builtins.list(inputs)
+        keys = [None] * len(values) if idempotency_keys is None else builtins.list(idempotency_keys)
+        if isinstance(inputs, str | Mapping) or len(keys) != len(values):
+            raise InvalidInput("inputs must be a list, and idempotency_keys one of the same length")
+        return [
+            self.run(id)
+            for id in self._engine.starter.enqueue(workflow, values, keys, options_from(priority, delay, at))
+        ]
 
     def emit(self, type: str, payload: Any = None, *, idempotency_key: str | None = None) -> builtins.list[Run]:
         """Starts every saved workflow that has an event trigger of that type, with `payload` as its input."""
-        return [self.run(run_id) for run_id in self._engine.emit(type, payload, idempotency_key).values()]
+        return [self.run(run_id) for run_id in self._engine.starter.emit(type, payload, idempotency_key).values()]
 
     def run(self, run_id: str) -> Run:
         """A handle on a run that was enqueued elsewhere."""

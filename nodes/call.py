@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from edgewise.nodes.context import Context
 from edgewise.nodes.errors import ExpressionError
-from edgewise.nodes.paths import Path
 from edgewise.nodes.secrets import missing_secret, secrets
+from edgewise.orchestrator.definitions.paths import MissingValue, Path
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import MAIN
@@ -118,6 +118,12 @@ class Call(Context):
         return self._claim.recall(self._assignment, names)
 
     def follow(self, path: Path) -> Any:
+        try:
+            return self._follow(path)
+        except MissingValue as error:
+            raise ExpressionError(error) from None
+
+    def _follow(self, path: Path) -> Any:
         value = self.root(path.root, path.by_name)
         if value is NO_OUTPUT:
             return path.follow(None) if path.in_code else None

@@ -75,7 +75,7 @@ class Context:
     @property
     def attempt(self) -> int:
         """Counts from 1."""
-        return int(self._assignment.attempt)
+        return int(self._assignment.attempt or 0)
 
     @property
     def run_id(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from edgewise.nodes.expressions import Compiler, Expression
 from edgewise.nodes.signature import Signature
-from edgewise.orchestrator.definitions.ir import VERSION_PATTERN
+from edgewise.orchestrator.definitions.ir import VERSION_PATTERN, check_queue_name
 from edgewise.orchestrator.planning.behaviour import MAIN, Behaviour, Lane
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,10 +19,12 @@ CompileHook = Callable[[Compiler, Params], Mapping[str, Expression]]
 """Compiles the params that are something other than JSON with templates."""
 DescribeHook = Callable[[Behaviour, Params], None]
 """Fills in the rest of a node's behaviour. The params may be faulty."""
+START_OVER = object()
+"""A `resume` function returns this to have the node's own function called again."""
 
 
-def describe_plain(compiler: Compiler, lane: Lane | None, handles: Sequence[str]) -> Behaviour:
-    behaviour = Behaviour(compiler.problems, compiler.references, handles, lane=lane)
+def describe_plain(compiler: Compiler, lane: Lane | None, handles: Sequence[str], queue: str | None) -> Behaviour:
+    behaviour = Behaviour(compiler.problems, compiler.references, handles, lane=lane, queue=queue)
     if compiler.code:
         behaviour.lane = "process"  # Only a process can be killed when code will not stop.
         behaviour.speed_key = hashlib.sha256("\0".join(compiler.code).encode()).hexdigest()[:16]
@@ -43,6 +45,7 @@ class Declared:
     compile_hook: CompileHook | None = None
     describe_hook: DescribeHook | None = None
     resume: Callable[..., Any] | None = field(default=None, repr=False)
+    queue: str | None = None
 
     def compile(self, params: Params, compiler: Compiler) -> dict[str, Expression]:
         params = self.signature.given(params)
@@ -53,7 +56,7 @@ class Declared:
         compiler, params = Compiler(node_ids), self.signature.given(params)
         compiler.problems += self.signature.problems(params)
         self.compile(params, compiler)
-        behaviour = describe_plain(compiler, self.lane, self.handles)
+        behaviour = describe_plain(compiler, self.lane, self.handles, self.queue)
         behaviour.suspends = self.resume is not None
         if self.describe_hook:
             self.describe_hook(behaviour, params)
@@ -64,7 +67,9 @@ builtin_types: dict[str, Declared] = {}
 user_types: dict[str, Declared] = {}
 
 
-def node(name: str, *, handles: Sequence[str] = (MAIN,), version: str = "1.0.0") -> Callable[[Function], Function]:
+def node(
+    name: str, *, handles: Sequence[str] = (MAIN,), version: str = "1.0.0", queue: str | None = None
+) -> Callable[[Function], Function]:
     """Declares a node type. Its params come from the function's signature, and the function is left as it is."""
     if not isinstance(name, str) or not re.fullmatch(r"[\w.:/@-]{1,255}", name):
         raise ValueError(f'a node type needs a name without spaces, as in @node("shop.charge"), not {name!r}')
@@ -72,6 +77,8 @@ def node(name: str, *, handles: Sequence[str] = (MAIN,), version: str = "1.0.0")
         raise ValueError(f"the handles of {name!r} must be a list of names, not {handles!r}")
     if not re.fullmatch(VERSION_PATTERN, version):
         raise ValueError(f"the version of {name!r} must look like '1.0.0', not {version!r}")
+    if queue is not None:
+        check_queue_name(queue)
 
     def declare(function: Function) -> Function:
         import_module("edgewise.nodes.builtin")
@@ -80,7 +87,7 @@ def node(name: str, *, handles: Sequence[str] = (MAIN,), version: str = "1.0.0")
         if name in user_types and not _is_same_source(user_types[name].function, function):
             raise ValueError(f"the node type {name!r} is declared already, by {_source(user_types[name].function)}")
         lane: Lane = "async" if inspect.iscoroutinefunction(function) else "process"
-        user_types[name] = Declared(name, function, Signature(function), lane, tuple(handles), version)
+        user_types[name] = Declared(name, function, Signature(function), lane, tuple(handles), version, queue=queue)
         return function
 
     return declare

@@ -17,6 +17,7 @@ class Description(TypedDict):
     version: str
     description: str
     lane: Lane | None
+    queue: str | None
     handles: list[str]
     """The labels that its edges may have, apart from those that its params add."""
     params: dict[str, Any]
@@ -41,6 +42,7 @@ def describe(declared: Declared) -> Description:
         "version": declared.version,
         "description": inspect.getdoc(declared.function) or "",
         "lane": declared.lane,
+        "queue": declared.queue,
         "handles": [*(arm.label for arm in declared.behaviour({}, ()).arms), *declared.handles],
         "params": decode(to_json(schema, inf_nan_mode="null")),
     }

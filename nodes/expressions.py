@@ -10,11 +10,11 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from edgewise.nodes.call import Call
-from edgewise.nodes.paths import Path, parse_path
 from edgewise.nodes.sandbox import CodeSyntaxError, compile_code
 from edgewise.nodes.scripts import Plain, Sandboxed, Script
-from edgewise.nodes.templates import Hole, UnclosedHole, split
+from edgewise.orchestrator.definitions.paths import Path, parse_path
 from edgewise.orchestrator.definitions.problems import Problem
+from edgewise.orchestrator.definitions.templates import Hole, UnclosedHole, split
 from edgewise.orchestrator.errors import Place, format_place
 from edgewise.orchestrator.jsontext import as_text, decode, dumps
 from edgewise.orchestrator.planning.behaviour import EVERY_NODE, Reference

@@ -11,16 +11,18 @@ from typing import Any
 from edgewise.nodes.call import ArmFacts, Call, JobFacts, Runtime
 from edgewise.nodes.catalog import declared_types
 from edgewise.nodes.context import Outputs, encode_output, presentable
-from edgewise.nodes.errors import InvalidOutput, NonRetryableError
+from edgewise.nodes.declaring import START_OVER
+from edgewise.nodes.errors import ExpressionError, InvalidOutput, NonRetryableError
 from edgewise.nodes.expressions import Compiler
 from edgewise.nodes.sandbox import CodeError
 from edgewise.nodes.web.answers import HttpError
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.errors import Unavailable, suggest
 from edgewise.orchestrator.planning.behaviour import MAIN
-from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, Postponed, Success, Suspension
+from edgewise.orchestrator.planning.limits import KeySource, resolve
+from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, LimitKeys, Postponed, Success, Suspension
 
-Outcome = Success | Suspension | Failure | Postponed
+Outcome = Success | Suspension | Failure | LimitKeys | Postponed
 _OUR_CODE = f"{Path(__file__).parent.parent}/"
 
 
@@ -29,6 +31,7 @@ class Job:
 
     def __init__(self, record: dict[str, Any]) -> None:
         self.type, params = declared_types()[record.pop("type")], record.pop("params")
+        self._key_sources: list[KeySource] = record.pop("key_sources", [])
         arms = [ArmFacts(number, *arm) for number, arm in enumerate(record.pop("arms", ()), 1)]
         self._facts = JobFacts(**record, arms=arms, is_builtin=self.type.is_builtin)
         compiler = Compiler(self._facts.names)
@@ -39,6 +42,8 @@ class Job:
     def run(self, assignment: Assignment, claim: Claim, runtime: Runtime) -> Outcome:
         call, started = Call(assignment, claim, self._facts, runtime), time.monotonic()
         error: BaseException | None = None
+        if not assignment.attempt:
+            return self._limit_keys(call)
         try:
             result = self._invoke(call) if self._is_light else runtime.interruptibly(call, self._invoke)
         except BaseException as raised:  # Even sys.exit() in a node is the node's failure, not the worker's.
@@ -58,10 +63,18 @@ class Job:
         kind = error.type_name if isinstance(error, CodeError) else type(error).__name__
         return _failure(call, error, presentable(kind), _text_of(error))
 
+    def _limit_keys(self, call: Call) -> Outcome:
+        try:
+            return LimitKeys([resolve(source, call.follow) for source in self._key_sources])
+        except (ExpressionError, LookupError) as error:
+            return _failure(call, error, type(error).__name__, f"the key of a limit: {error}")
+
     def _invoke(self, call: Call) -> Any:
         declared, (memo, signals) = self.type, call.resumption
         if declared.resume and memo and signals:
-            return declared.resume(call, jsontext.decode(memo), jsontext.decode(signals))
+            result = declared.resume(call, jsontext.decode(memo), jsontext.decode(signals))
+            if result is not START_OVER:
+                return result
         arguments = declared.signature.arguments({key: value(call) for key, value in self._facts.params.items()})
         function = declared.function
         result = function(call, **arguments) if declared.signature.takes_context else function(**arguments)

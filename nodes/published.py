@@ -54,7 +54,9 @@ class Published:
         if params or self.schema.get("required"):
             compiler.problems += dict.fromkeys(self._problems(params))
         compiler.value(params, ())
-        return describe_plain(compiler, self.description["lane"], self.description["handles"])
+        return describe_plain(
+            compiler, self.description["lane"], self.description["handles"], self.description["queue"]
+        )
 
     @cached_property
     def _validator(self) -> "jsonschema.Draft202012Validator":

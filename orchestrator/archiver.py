@@ -20,12 +20,13 @@ class Archiver:
 
     def archive(self, linger_ms: int = LINGER_MS) -> bool:
         """Stores one batch. Returns whether there was anything to store."""
-        spilling = self._connection.command("SPOP", f"{PREFIX}spills", 10)
+        spilling = self._connection.command("SRANDMEMBER", f"{PREFIX}spills", 10)
         ended = [run_id.decode() for run_id in self._connection.call("take_ended", linger_ms)]
         if ended or spilling:
             self._connection.confirm_primary()  # What a deposed primary holds must not be stored as final.
         for run_id in spilling:
             self._spill(run_id.decode())
+            self._connection.command("SREM", f"{PREFIX}spills", run_id)
         runs: list[Row] = []
         events: list[Row] = []
         seqs = dict.fromkeys(ended, 0)

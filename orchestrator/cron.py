@@ -11,9 +11,8 @@ from datetime import UTC, datetime
 from edgewise.orchestrator.definitions.triggers import CronTrigger
 from edgewise.orchestrator.directory import Directory, Entry
 from edgewise.orchestrator.engine import Engine
-from edgewise.orchestrator.errors import InvalidWorkflow, NotFound
-from edgewise.orchestrator.jsontext import encode
-from edgewise.orchestrator.state.live import Order
+from edgewise.orchestrator.errors import InvalidInput, InvalidWorkflow, NotFound
+from edgewise.orchestrator.state.live import Options
 
 log = logging.getLogger("edgewise.worker")
 _LOOK_SECONDS = 0.5
@@ -45,10 +44,10 @@ class Cron:
         wait = tick.timestamp() - now / 1000 if tick else float("inf")
         if not tick or wait > 0:
             return wait
-        order = Order(encode({"scheduledAt": tick.isoformat()}), fired=entry.node_id or "", cron=(key, cursor))
+        options = Options(schedule=key, cursor=str(cursor))
         try:
-            self._engine.start_saved(entry.workflow.name, order)
-        except (InvalidWorkflow, NotFound) as error:
+            self._engine.starter.fire(entry, {"scheduledAt": tick.isoformat()}, None, "cron", options)
+        except (InvalidInput, InvalidWorkflow, NotFound) as error:
             log.warning("cannot start %r on its schedule: %s", entry.workflow.name, error)
             return _AFTER_FAULT_SECONDS
         return 0

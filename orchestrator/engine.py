@@ -1,35 +1,27 @@
 """Runs, wherever they are kept: Redis while they are live, SQL afterwards."""
 
 import re
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from functools import lru_cache
 from itertools import islice
 from typing import Any, get_args
 
 from edgewise.orchestrator import jsontext
-from edgewise.orchestrator.definitions.reading import encode_definition
-from edgewise.orchestrator.directory import Entry
 from edgewise.orchestrator.errors import Conflict, InvalidInput, NotFound
 from edgewise.orchestrator.planning.behaviour import Catalog
-from edgewise.orchestrator.planning.plan import compile_plan
+from edgewise.orchestrator.starting import Starter, encode_argument
 from edgewise.orchestrator.state.connection import Connection
-from edgewise.orchestrator.state.current import CurrentWorkflows, Version
-from edgewise.orchestrator.state.live import LiveRuns, Order
+from edgewise.orchestrator.state.current import CurrentWorkflows
+from edgewise.orchestrator.state.live import LiveRuns
 from edgewise.orchestrator.store import Store
 from edgewise.orchestrator.views import ENDED, RunStatus, RunSummary
 from edgewise.orchestrator.workflows import Workflows, could_be_a_name
 
-UNNAMED = "workflow"
-MAX_PRIORITY = 100
 MAX_SEQ = 2**31 - 1
 RUN_ID_PATTERN = r"^[0-9a-f]{32}$"
 _RUN_ID = re.compile(RUN_ID_PATTERN)
 _MAX_LISTED = 1_000_000
-_MAX_KEY = 1000
-_PLAN_CACHE_SECONDS = 10  # How soon a definition that is enqueued again sees changed node types.
 
 Json = bytes | str
 
@@ -38,53 +30,11 @@ class Engine:
     def __init__(self, connection: Connection, database_url: str, catalog: Callable[[], Catalog]) -> None:
         self.live, self.store = LiveRuns(connection), Store(database_url)
         self.workflows = Workflows(CurrentWorkflows(connection), self.store, catalog)
-        self._recent_plan = lru_cache(maxsize=32)(lambda text, _period: compile_plan(text, catalog()))
+        self.starter = Starter(self.live, self.workflows)
 
     def close(self) -> None:
         self.live.connection.close()
         self.store.close()
-
-    def enqueue(
-        self,
-        workflow: Any,
-        run_input: Any,
-        idempotency_key: str | None = None,
-        priority: int = 0,
-    ) -> str:
-        """`workflow` is a definition or a saved name."""
-        if not isinstance(priority, int) or abs(priority) > MAX_PRIORITY:
-            raise InvalidInput(
-                f"priority must be a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}, not {priority!r}"
-            )
-        order = Order(_encode(run_input, "the input"), priority=int(priority))
-        if isinstance(workflow, str):
-            return self.start_saved(workflow, _with_key(order, workflow, idempotency_key))
-        plan = self._recent_plan(encode_definition(workflow), time.monotonic() // _PLAN_CACHE_SECONDS)
-        name, version = plan.workflow.metadata.name, Version(plan.workflow.metadata.version, plan.digest)
-        # Nameless definitions have nothing to do with each other, so each has its own keys.
-        order = _with_key(order, name or plan.digest, idempotency_key)
-        while not (run_id := self.live.enqueue(name or UNNAMED, version, order)):
-            self.workflows.current.store_plan(plan.digest, plan.fields)
-        return run_id
-
-    def start_saved(self, name: str, order: Order) -> str:
-        run_id = self.live.enqueue(name, None, order) if could_be_a_name(name) else None
-        while not run_id:
-            run_id = self.live.enqueue(name, self.workflows.current_version(name), order)
-        return run_id
-
-    def fire(self, entry: Entry[Any], run_input: Any, idempotency_key: str | None, source: str) -> str:
-        """Starts a workflow by a trigger. Each `source` has its own keys, so that none can get another's run."""
-        order, name = Order(_encode(run_input, "the input"), fired=entry.node_id or ""), entry.workflow.name
-        return self.start_saved(name, _with_key(order, f"{name}\n{source}", idempotency_key))
-
-    def emit(self, event_type: str, payload: Any, idempotency_key: str | None = None) -> dict[str, str]:
-        """Starts each workflow that has a trigger for the event. Returns the runs' ids by workflow."""
-        started = {}
-        for name, entry in self.workflows.directory().listeners.get(event_type, {}).items():
-            with suppress(NotFound):  # It has just been deleted.
-                started[name] = self.fire(entry, payload, idempotency_key, source=f"event {event_type}")
-        return started
 
     def cancel(self, run_id: str, force: bool) -> bool:
         return self.live.cancel(_checked(run_id), force) or self._confirm_ended(run_id)
@@ -92,7 +42,7 @@ class Engine:
     def send_event(self, run_id: str, event_type: str, payload: Any) -> bool:
         if not isinstance(event_type, str) or not could_be_a_name(event_type):
             raise InvalidInput(f"an event's type must be 1 to 255 printable characters, not {event_type!r:.300}")
-        data = _encode(payload, "the payload")
+        data = encode_argument(payload, "the payload")
         return self.live.send_event(_checked(run_id), event_type, data) or self._confirm_ended(run_id)
 
     def resume(self, run_id: str) -> None:
@@ -103,13 +53,14 @@ class Engine:
 
     def restore(self, run_id: str) -> None:
         """Brings an archived run back into Redis, as it ended."""
+        left_at = self.live.left_at(run_id)
         if self.live.among([run_id]):
             return
         if not (row := self.store.runs.state(run_id)):
             raise _no_run(run_id)
         if not row["state"]:
             raise _not_resumable(run_id, row["status"])
-        while not self.live.put_back(run_id, row["digest"], row["state"]):
+        while not self.live.put_back(run_id, row["digest"], row["state"], left_at):
             self.workflows.current.store_plan(row["digest"], {**jsontext.decode(row["plan"]), "ir": row["ir"]})
 
     def purge(self, age: timedelta) -> bool:
@@ -168,21 +119,6 @@ class Engine:
         if not lines and not self.store.runs.has(run_id):
             raise _no_run(run_id)
         return lines, not page
-
-
-def _with_key(order: Order, owner: str, key: str | None) -> Order:
-    if key is None:
-        return order
-    if not 0 < len(str(key)) <= _MAX_KEY:
-        raise InvalidInput(f"an idempotency key must have 1 to {_MAX_KEY} characters")
-    return order._replace(idempotency_key=_encode([owner, str(key)], "the idempotency key").decode())
-
-
-def _encode(value: Any, what: str) -> bytes:
-    try:
-        return jsontext.encode(value)
-    except jsontext.NotJson as error:
-        raise InvalidInput(f"{what} {error}") from None
 
 
 def _checked(run_id: str) -> str:

@@ -8,7 +8,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.exposition import generate_latest
 from prometheus_client.registry import Collector
 
-from edgewise.orchestrator.planning.plan import QUEUES
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.snapshots import as_fields
 
@@ -25,7 +24,7 @@ class _FromRedis(Collector):
         self._connection = connection
 
     def collect(self) -> Iterator[Metric]:
-        counts, bounds, queues, live, running, unarchived = self._connection.transition("metrics", *QUEUES.values())
+        counts, bounds, queues, live, running, unarchived = self._connection.transition("metrics")
         counted: dict[str, dict[str, int]] = defaultdict(dict)
         for field, count in as_fields(counts).items():
             name, _, label = field.decode().partition(" ")

@@ -60,7 +60,7 @@ class Snapshot(RunSummary):
     output: Any = None
     nodes: dict[str, NodeSnapshot]
     waiting_for: list[str] | None = omitted_if_none()
-    """What ready nodes need that no worker offers."""
+    """What holds the run up: its start time, a limit, or a worker that is not there."""
 
 
 class Event(Model):

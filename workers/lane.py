@@ -7,6 +7,7 @@ import socket
 import sys
 import tempfile
 import warnings
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
@@ -21,10 +22,10 @@ from edgewise.nodes.loading import load_nodes
 from edgewise.nodes.published import publish, records_of
 from edgewise.nodes.web.addresses import current_rule
 from edgewise.orchestrator.engine import Engine
-from edgewise.orchestrator.errors import EdgewiseError
+from edgewise.orchestrator.errors import EdgewiseError, Unavailable
 from edgewise.orchestrator.planning.behaviour import Lane
-from edgewise.orchestrator.planning.plan import DEFAULT_QUEUE, QUEUES
-from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.planning.plan import DEFAULT_QUEUE, celery_queue
+from edgewise.orchestrator.state.connection import PREFIX, Connection
 from edgewise.orchestrator.state.presence import Worker
 from edgewise.workers.async_lane import ASYNC_GRACE_SECONDS, TASKS_AT_ONCE, AsyncPool, current_job
 from edgewise.workers.celery_app import WATCHED, App
@@ -35,11 +36,15 @@ from edgewise.workers.process_lane import ProcessRuntime, prepare_child
 from edgewise.workers.processes import Parent, kill_session
 from edgewise.workers.task import NodeTask
 
+_NEW_QUEUES_SECONDS = 0.25
+
 
 def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
     # A task holds a result that would be lost if it gave up on Redis. The main process must not stall, so it does.
     connection = Connection(options.redis_url, patience=float("inf"))
+    hasty = Connection(options.redis_url, patience=0)
     engine = Engine(connection, options.database_url, partial(deployment_catalog, connection))
+    queues = options.queues or sorted({DEFAULT_QUEUE, *(each.queue for each in user_types.values() if each.queue)})
     types = records_of(user_types.values())
     publish(connection, types)
     if lane == "async":
@@ -53,18 +58,27 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
         task = NodeTask(connection, lane, options.slice_ms, ProcessRuntime(engine, options.slice_ms).for_task)
         pool, concurrency, grace = cast(Any, "prefork"), options.concurrency or os.cpu_count() or 1, GRACE_SECONDS
     overseer = Overseer(
-        Connection(options.redis_url, patience=0),
+        hasty,
         name,
         options.slice_ms,
         grace,
         types,
-        Worker(name, [DEFAULT_QUEUE], sorted(declared_types())),
+        Worker(name, queues, sorted(declared_types())),
     )
     task.Request = overseer.request_class()
 
     class Oversight(bootsteps.StartStopStep):  # type: ignore[misc]
         def register_with_event_loop(self, worker: Any, hub: Any) -> None:
             overseer.start(worker, hub)
+            if not options.queues:
+                hub.call_repeatedly(_NEW_QUEUES_SECONDS, take_new_queues, worker)
+
+    def take_new_queues(worker: Any) -> None:
+        with suppress(Unavailable):
+            for each in {each.decode() for each in hasty.command("SMEMBERS", f"{PREFIX}queues")}.difference(queues):
+                queues.append(each)
+                worker.consumer.add_task_queue(celery_queue(each, lane))
+                overseer.announce()
 
     class EagerConsumer(Consumer):  # type: ignore[misc]
         def ensure_connected(self, connection: Any) -> Any:
@@ -77,7 +91,7 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
     app.steps["worker"].add(Oversight)
     return app.Worker(
         hostname=f"{lane}-{os.getppid()}@{socket.gethostname()}",
-        queues=[QUEUES[lane]],
+        queues=[celery_queue(each, lane) for each in queues],
         pool_cls=pool,
         consumer_cls=EagerConsumer,
         concurrency=concurrency,

@@ -21,6 +21,8 @@ class WorkerOptions:
     embedded_dir: str | None = None
     """Where to run a private Redis. Such a worker logs nothing but its own faults."""
     keeps_data: bool = True
+    queues: list[str] | None = None
+    """None for every queue that is ever used."""
     ready_file: str | None = None
 
     def environment(self) -> dict[str, str]:

@@ -57,11 +57,11 @@ class Overseer:
         if self._worker:
             return
         self._worker = worker
-        self._announce()
+        self.announce()
         # Threads, because Celery's loop stands still while it reconnects.
         for duty, seconds in [
             (self._renew, _RENEW_SECONDS),
-            (self._announce, _ANNOUNCE_SECONDS),
+            (self.announce, _ANNOUNCE_SECONDS),
             (self._kill_overdue, 0.25),
         ]:
             threading.Thread(target=_repeat, args=(duty, seconds), name=duty.__name__, daemon=True).start()
@@ -121,7 +121,7 @@ class Overseer:
         except Unavailable as error:
             log.warning("%s; the task's lease will run out instead", error)
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
         with suppress(Unavailable):
             announce(self._connection, self._presence)
             publish(self._connection, self._types, replace=False)

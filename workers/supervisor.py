@@ -64,6 +64,7 @@ class Supervisor:
                 stack.callback(self._redis.stop, options.keeps_data)
                 self._redis.ensure_running()
             check_deployment(self._connection, options.database_url)
+            self._connection.drop_other_libraries()
             stack.callback(self._end_lanes)
             for lane in ("process", "async"):
                 self._lanes[lane] = _Lane(lane, options)

@@ -14,7 +14,6 @@ from edgewise.orchestrator.archiver import Archiver
 from edgewise.orchestrator.cron import Cron
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import Unavailable
-from edgewise.orchestrator.planning.plan import QUEUES
 from edgewise.orchestrator.settings import retention_ms
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.workers.celery_app import App
@@ -78,7 +77,7 @@ class Upkeep:
 
     def _tick(self) -> float:
         """Fires timers, recovers lost tasks, and revokes those whose nodes were canceled."""
-        next_timer_ms, canceled = self._connection.transition("tick", *QUEUES.values())
+        next_timer_ms, canceled = self._connection.transition("tick")
         if canceled:
             self._app.control.revoke([task_id.decode() for task_id in canceled], terminate=True)
             self._revoked_at = time.monotonic()

@@ -125,13 +125,14 @@ def runs() -> None:
 @click.argument("name")
 @input_option
 @click.option("--idempotency-key", metavar="KEY", help="For 24 hours, the same key gives the same run.")
-@click.option("--priority", type=int, default=0, help="From -100 to 100; higher goes first.")
+@click.option("--priority", type=int, help="From -100 to 100; higher goes first.")
+@click.option("--delay", metavar="DURATION", help="Start it after this long, such as 10m.")
 @json_option
-def enqueue(name: str, run_input: str | None, idempotency_key: str | None, priority: int, as_json: bool) -> None:
+def enqueue(name: str, run_input: str | None, as_json: bool, **options: Any) -> None:
     """Start a saved workflow, and print the run's id."""
     from edgewise.cli.files import read_value
 
-    run = _client().enqueue(name, read_value(run_input, "--input"), idempotency_key=idempotency_key, priority=priority)
+    run = _client().enqueue(name, read_value(run_input, "--input"), **options)
     click.echo(json.dumps({"id": run.id}) if as_json else run.id)
 
 

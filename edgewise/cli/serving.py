@@ -22,8 +22,9 @@ def _given_token() -> str:
 @click.command()
 @nodes_option
 @concurrency_option
+@click.option("--queues", default="default", show_default=True, metavar="A,B", help="The queues to take nodes from.")
 @click.option("--ready-file", metavar="PATH", help="A file to touch every second while it is healthy.")
-def worker(nodes: tuple[str, ...], concurrency: int | None, ready_file: str | None) -> None:
+def worker(nodes: tuple[str, ...], concurrency: int | None, queues: str, ready_file: str | None) -> None:
     """Run nodes for the deployment that EDGEWISE_REDIS_URL and EDGEWISE_DATABASE_URL name.
 
     Ctrl-C or SIGTERM lets running nodes finish. A second Ctrl-C stops them, and other workers run them again.
@@ -31,15 +32,26 @@ def worker(nodes: tuple[str, ...], concurrency: int | None, ready_file: str | No
     import logging
     import signal
 
+    from edgewise.orchestrator.definitions.ir import check_queue_name
     from edgewise.orchestrator.settings import Deployment, slice_ms
     from edgewise.orchestrator.state.connection import without_password
     from edgewise.workers.logs import set_up_logging
     from edgewise.workers.options import WorkerOptions
     from edgewise.workers.supervisor import Supervisor
 
+    try:
+        names = [check_queue_name(name.strip()) for name in queues.split(",")]
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--queues") from None
     deployment = Deployment.locate()
     options = WorkerOptions(
-        deployment.redis_url, deployment.database_url, list(nodes), concurrency, slice_ms(), ready_file=ready_file
+        deployment.redis_url,
+        deployment.database_url,
+        list(nodes),
+        concurrency,
+        slice_ms(),
+        queues=names,
+        ready_file=ready_file,
     )
     set_up_logging()
     supervisor = Supervisor(options)

@@ -4,13 +4,15 @@ import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 from starlette.responses import Response
 
-from edgewise.orchestrator.definitions.ir import Closed
+from edgewise.orchestrator.definitions.durations import Duration
+from edgewise.orchestrator.definitions.ir import Closed, Priority
 from edgewise.orchestrator.definitions.triggers import EventType
-from edgewise.orchestrator.engine import MAX_PRIORITY, MAX_SEQ, RUN_ID_PATTERN
+from edgewise.orchestrator.engine import MAX_SEQ, RUN_ID_PATTERN
 from edgewise.orchestrator.models import Model
+from edgewise.orchestrator.starting import options_from
 from edgewise.orchestrator.views import Event, RunStatus, RunSummary, Snapshot
 from edgewise.server.exchange import Body, answer, engine_of, model_in, raw_json, read_body, takes
 
@@ -20,7 +22,9 @@ router = APIRouter(prefix="/api", tags=["executions"])
 class Enqueue(Closed):
     input: Any = None
     idempotency_key: str | None = None
-    priority: Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY, strict=True)] | None = None
+    priority: Priority | None = None
+    delay: Duration | None = None
+    at: AwareDatetime | None = None
 
 
 class Cancel(Closed):
@@ -60,7 +64,9 @@ async def enqueue(request: Request, name: str) -> Response:
     def start() -> str:
         order = model_in(body, Enqueue)
         key = request.headers.get("idempotency-key") if order.idempotency_key is None else order.idempotency_key
-        return engine_of(request).enqueue(name, order.input, key, order.priority or 0)
+        return engine_of(request).starter.enqueue(
+            name, [order.input], [key], options_from(order.priority, order.delay, order.at)
+        )[0]
 
     return answer({"id": await asyncio.to_thread(start)}, 202)
 
@@ -69,7 +75,7 @@ async def enqueue(request: Request, name: str) -> Response:
 def emit(request: Request, body: Body) -> Response:
     """Starts every workflow that has an event trigger of that type. It honours an `Idempotency-Key` header."""
     event = model_in(body, Signal)
-    started = engine_of(request).emit(event.type, event.payload, request.headers.get("idempotency-key"))
+    started = engine_of(request).starter.emit(event.type, event.payload, request.headers.get("idempotency-key"))
     return answer(StartedRuns(executions=[Started(id=id, workflow=name) for name, id in started.items()]), 202)
 
 

@@ -72,7 +72,7 @@ class Webhooks:
         key, source = request.headers.get("idempotency-key"), f"{request.method} {entry.trigger.path}"
         if key and entry.trigger.auth and entry.trigger.auth.type == "public":  # Strangers may choose the same key.
             source += hashlib.sha256(ascii(value).encode()).hexdigest()
-        run_id = await asyncio.to_thread(self._engine.fire, entry, value, key, source)
+        run_id = await asyncio.to_thread(self._engine.starter.fire, entry, value, key, source)
         if entry.workflow.kind != "script":
             return answer({"id": run_id}, 202)
         try:

@@ -6,7 +6,7 @@ from edgewise.nodes.builtin.fields import CodeField, OptionalTimeout, code_field
 from edgewise.nodes.builtin.signals import Signal, memo_of
 from edgewise.nodes.call import Call
 from edgewise.nodes.context import encode_output
-from edgewise.nodes.declaring import Params, builtin
+from edgewise.nodes.declaring import START_OVER, Params, builtin
 from edgewise.nodes.errors import NonRetryableError
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.errors import NotFound
@@ -41,12 +41,15 @@ def _resume(ctx: Call, child: _Started, signals: list[Signal]) -> Any:
     signal, which = signals[0], f"run {child['id']} of {child['workflow']!r}"
     if signal["kind"] == "too_deep":
         raise NestedTooDeep(f"starting {child['workflow']!r} would nest workflows more than {signal['result']} deep")
-    if signal["kind"] == "resumed":
-        ctx.runtime.engine.restore(child["id"])
-        earlier = Child(child["id"], child["workflow"], 0, "", b"null", awaited=True)
-        return Suspension(memo_of(child), child=earlier, wake_in=child["timeout_ms"])
     if not child["awaited"]:
         return {"id": child["id"], "instanceId": child["id"]}
+    if signal["kind"] == "resumed":
+        try:
+            ctx.runtime.engine.restore(child["id"])
+        except NotFound:  # It was past its retention.
+            return START_OVER
+        earlier = Child(child["id"], child["workflow"], 0, "", b"null", awaited=True)
+        return Suspension(memo_of(child), child=earlier, wake_in=child["timeout_ms"])
     if signal["kind"] == "timer":
         raise TimeoutError(f"The {which} did not end within {child['timeout_ms']} ms")
     if signal["outcome"] == "canceled":
@@ -82,6 +85,8 @@ def sub_workflow(
     """
     name, version = _look_up(ctx, [each for each in (workflow_id, workflow_name) if each] or [""])
     awaited, limit = wait_for_completion and not ctx.job.in_script, None if timeout is None else milliseconds(timeout)
-    child = Child(new_run_id(), name, *version, encode_output(input.value(ctx) if input else ctx.input), awaited)
+    child_input = encode_output(input.value(ctx) if input else ctx.input)
+    keys = ctx.runtime.engine.starter.limit_keys(version, child_input)
+    child = Child(new_run_id(), name, *version, child_input, awaited, keys or False)
     memo = memo_of(_Started(id=child.id, workflow=name, awaited=awaited, timeout_ms=limit))
     return Suspension(memo, child=child, wake_in=limit if awaited else 0)

@@ -5,7 +5,7 @@ from collections.abc import Coroutine, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
-from edgewise.nodes.paths import Path
+from edgewise.orchestrator.definitions.paths import Path
 
 T = TypeVar("T")
 

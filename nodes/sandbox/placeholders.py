@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from edgewise.nodes.paths import Path, parse_path
+from edgewise.orchestrator.definitions.paths import Path, parse_path
 
 _BRACES = re.compile(rb"""\{\{((?:[^{}"']|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')*+)\}\}""")
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from edgewise.nodes.call import Call
 from edgewise.nodes.errors import InvalidParams
 from edgewise.nodes.expressions import Compiler, Expression, Part, constant, joined
-from edgewise.nodes.templates import Hole, UnclosedHole, split
+from edgewise.orchestrator.definitions.templates import Hole, UnclosedHole, split
 from edgewise.orchestrator.errors import Place
 from edgewise.orchestrator.jsontext import as_text, decode, dumps
 

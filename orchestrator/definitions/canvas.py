@@ -14,7 +14,7 @@ IR_KEYS = {"data": "params", "config": "settings", "label": "sourceHandle"}
 """The IR's keys of a node or an edge, and what a canvas calls them."""
 
 
-class NodeSettings(ir.Closed):
+class NodeSettings(ir.FlowControl):
     retries: ir.Count | None = None
     retry_delay_ms: Duration | None = None
     backoff: ir.Backoff | None = None
@@ -27,6 +27,9 @@ class NodeSettings(ir.Closed):
             "retries": retries if self.model_fields_set & {"retries", "retry_delay_ms", "backoff"} else None,
             "timeout": self.timeout_ms,
             "continueOnError": self.continue_on_error,
+            "queue": self.queue,
+            "concurrency": self.concurrency,
+            "rateLimit": self.rate_limit,
         }
         return config if self.model_fields_set else None
 

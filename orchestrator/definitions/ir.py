@@ -1,8 +1,9 @@
 """The workflow IR: what is stored, validated and run."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from edgewise.orchestrator.definitions.durations import Duration, Timeout
 from edgewise.orchestrator.definitions.triggers import Trigger
@@ -12,8 +13,19 @@ MAX_NODES = 200_000
 MAX_EDGES = 1_000_000
 VERSION_PATTERN = r"^[0-9]+(\.[0-9]+(\.[0-9]+([-+].+)?)?)?$"
 
+MAX_PRIORITY = 100
+
+
+def check_queue_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.:-]{1,64}", name):
+        raise ValueError("a queue's name has up to 64 letters, digits and _ . : -")
+    return name
+
+
 Name = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]*$")]
 Count = Annotated[int, Field(ge=0, le=1_000_000, strict=True)]
+Priority = Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY, strict=True)]
+QueueName = Annotated[str, AfterValidator(check_queue_name)]
 Backoff = Literal["constant", "linear", "exponential"]
 Kind = Literal["workflow", "script"]
 Params = Annotated[dict[str, Any], BeforeValidator(lambda params: {} if params is None else params)]
@@ -37,14 +49,33 @@ class Retries(Closed):
     backoff: Backoff | None = None
 
 
-class Config(Closed):
+class ConcurrencyLimit(Closed):
+    limit: Annotated[Count, Field(ge=1)]
+    key: str = ""
+    """Each value of the key has that many slots."""
+    name: Name | None = None
+    """Shares the limit with others of that name."""
+
+
+class RateLimit(ConcurrencyLimit):
+    per: Timeout
+
+
+class FlowControl(Closed):
+    queue: QueueName | None = None
+    concurrency: ConcurrencyLimit | None = None
+    rate_limit: RateLimit | None = None
+
+
+class Config(FlowControl):
     retries: Retries | None = None
     timeout: Timeout | None = None
     continue_on_error: bool | None = None
 
 
-class Settings(Closed):
+class Settings(FlowControl):
     max_concurrency: Annotated[Count, Field(ge=1)] | None = None
+    priority: Priority | None = None
 
 
 class Metadata(Open):

@@ -113,7 +113,7 @@ def _advice(model: type[BaseModel], key: str, given: frozenset[str]) -> str | No
         return "a canvas node has that in 'settings'"
     if model is ir.Node and (key in _RUN_SETTINGS or key in {"settings", "params"}):
         return f"an IR node has that in {'data' if key == 'params' else 'config'!r}"
-    if key == "maxConcurrency":
+    if key == "maxConcurrency" or (model in (canvas.Canvas, ir.Workflow) and key in keys_of(ir.Settings)):
         return "it belongs in the workflow's 'settings'"
     match = near_match(
         key, [f.alias or name for name, f in model.model_fields.items() if name not in given], cutoff=0.8

@@ -59,6 +59,7 @@ class Behaviour:
     arm_per_edge: Arm | None = None
     lane: Lane | None = None
     """None for a light node: built-in, quick and safe to run anywhere."""
+    queue: str | None = None
     timeout_ms: int = DEFAULT_TIMEOUT_MS
     config: Config | None = None
     """Stands in where the node has no `config`."""

@@ -42,7 +42,7 @@ class Binder:
         candidates = [
             candidate
             for vertex in graph.by_id.values()
-            for reference in vertex.behaviour.references
+            for reference in (*vertex.behaviour.references, *vertex.key_references)
             for candidate in self._look_up(vertex, reference)
             if vertex in layout.index
         ]
@@ -160,4 +160,5 @@ class Binder:
             self._report(reader, reference, "not_upstream", f"node {name!r}, which is not upstream")
 
     def _report(self, reader: Vertex, reference: Reference, code: str, what: str) -> None:
-        self._graph.report(reader, code, f"{reference.text} refers to {what}", ("data", *reference.place))
+        part = "config" if reference in reader.key_references else "data"
+        self._graph.report(reader, code, f"{reference.text} refers to {what}", (part, *reference.place))

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from edgewise.orchestrator.definitions import ir
+from edgewise.orchestrator.definitions.paths import Path
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.errors import Place, suggest
-from edgewise.orchestrator.planning.behaviour import MAIN, THEN, Behaviour, Catalog
+from edgewise.orchestrator.planning.behaviour import MAIN, THEN, Behaviour, Catalog, Reference
+from edgewise.orchestrator.planning.limits import declared_in, parts_of
 
 _MAX_SUGGESTIONS = 20  # Each compares against every name, which is too slow for thousands of faults.
 
@@ -20,10 +22,13 @@ class Vertex:
     incoming: list["Link"] = field(default_factory=list)
     outgoing: list["Link"] = field(default_factory=list)
 
+    key_references: list[Reference] = field(default_factory=list)
+
     @property
     def config(self) -> ir.Config | None:
+        """A queue or a limit alone does not keep the params from standing in for retries and the timeout."""
         own = self.node.config
-        return own if own and own.model_dump(exclude_none=True) else self.behaviour.config
+        return own if own and (own.retries or own.timeout or own.continue_on_error) else self.behaviour.config
 
 
 @dataclass(eq=False, slots=True)
@@ -46,6 +51,7 @@ class Graph:
         """The vertices, each after its predecessors. Those on or after a cycle are left out."""
         self._check_entry()
         self._check_script()
+        self._check_run_keys()
 
     def report(self, vertex: Vertex, code: str, message: str, place: Place = ()) -> None:
         self.problems.append(Problem(code, ("nodes", vertex.position, *place), message))
@@ -74,6 +80,8 @@ class Graph:
                 self.report(vertex, "wrong_version", message, ("version",))
             for code, place, message in behaviour.problems:
                 self.report(vertex, code, message, ("data", *place))
+            if node.config:
+                vertex.key_references = self._key_references(node.config, ("nodes", position, "config"))
             name = node.name or node.id
             is_first = self.by_id.setdefault(node.id, vertex) is vertex
             if not is_first:
@@ -81,6 +89,25 @@ class Graph:
             if (other := self.by_name.setdefault(name, vertex)) is not vertex and (is_first or name != node.id):
                 message = f"duplicate name {name!r}, which node {other.node.id!r} also has"
                 self.report(vertex, "duplicate_name", message, ("name",))
+
+    def _key_references(self, settings: ir.FlowControl | None, place: Place) -> list[Reference]:
+        references = []
+        for setting, limit in declared_in(settings):
+            try:
+                paths = [part for part in parts_of(limit.key) if isinstance(part, Path)]
+            except ValueError as error:
+                self.problems.append(Problem("invalid_expression", (*place, setting, "key"), str(error)))
+            else:
+                references += [Reference(p.root, f"{{{{{p.text}}}}}", (setting, "key"), p.by_name) for p in paths]
+        return references
+
+    def _check_run_keys(self) -> None:
+        for each in self._key_references(self.workflow.settings, ("settings",)):
+            if each.by_name or each.name not in ("trigger", "event"):
+                message = (
+                    f"{each.text} is not known when a run is enqueued; a run's key can read only its input, `trigger`"
+                )
+                self.problems.append(Problem("unknown_reference", ("settings", *each.place), message))
 
     def _add_edges(self) -> None:
         ids: set[str] = set()

@@ -14,12 +14,16 @@ from edgewise.orchestrator.planning.behaviour import MAIN, THEN, Catalog, Lane
 from edgewise.orchestrator.planning.bindings import Binder, Binding
 from edgewise.orchestrator.planning.graph import Graph, Link, Vertex
 from edgewise.orchestrator.planning.layout import Layout, Region
+from edgewise.orchestrator.planning.limits import declared_in, records_of
 from edgewise.orchestrator.planning.triggers import triggers_of
 from edgewise.orchestrator.views import WorkflowTrigger
 
 _FEW_INPUTS = 8  # More than this do not pass through Lua, which would hold up Redis while it copies them.
 DEFAULT_QUEUE = "default"
-QUEUES: dict[Lane, str] = {"process": "edgewise.default.process", "async": "edgewise.default.async"}
+
+
+def celery_queue(name: str, lane: Lane) -> str:
+    return f"edgewise.{name}.{lane}"
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,9 @@ class _Compiler:
         self._edges: dict[Vertex, list[tuple[str, int]]] = {vertex: [] for vertex in layout.index}
         self._starts: dict[Region, list[int]] = {}
         self._exits: dict[Region, dict[str, str]] = {}
+        # A nameless workflow shares its limits only with its like.
+        self._name = graph.workflow.metadata.name or hashlib.sha256(dumps(list(graph.by_id)).encode()).hexdigest()
+        self._run_limits = records_of(declared_in(graph.workflow.settings), [self._name])
         lanes = {vertex.behaviour.lane for vertex in layout.index}
         self._lane_of_light_nodes: Lane = "async" if "async" in lanes and "process" not in lanes else "process"
         for vertex, index in layout.index.items():
@@ -73,9 +80,18 @@ class _Compiler:
         records = {str(number): dumps(self._node_record(vertex)) for vertex, number in index.items()}
         records["root"] = dumps(self._root_record())
         records["ids"] = dumps(
-            {node_id: (index[vertex], vertex.node.type, DEFAULT_QUEUE) for node_id, vertex in self._graph.by_id.items()}
+            {
+                node_id: (index[vertex], vertex.node.type, self._queue(vertex))
+                for node_id, vertex in self._graph.by_id.items()
+            }
         )
+        records["queues"] = dumps(sorted(set(map(self._queue, index))))
+        records["key_sources"] = dumps(self._run_limits[1])
         return records
+
+    def _queue(self, vertex: Vertex) -> str:
+        config, settings = vertex.node.config, self._graph.workflow.settings
+        return (config and config.queue) or vertex.behaviour.queue or (settings and settings.queue) or DEFAULT_QUEUE
 
     def _value_field(self, vertex: Vertex, handle: int) -> str:
         return f"v{self._layout.index[vertex]}.{handle}"
@@ -120,6 +136,9 @@ class _Compiler:
             "trigger_count": len(triggers),
             "triggers": {vertex.node.id: index[vertex] for vertex in triggers},
             "limit": (settings and settings.max_concurrency) or False,
+            "priority": (settings and settings.priority) or 0,
+            "limits": self._run_limits[0] or False,
+            "keyed": bool(self._run_limits[1]),
         }
 
     def _node_record(self, vertex: Vertex) -> dict[str, Any]:
@@ -131,12 +150,18 @@ class _Compiler:
         reads: dict[tuple[int, int | str], int] = {}
         inputs = self._inputs[vertex] or ["input"]
         choices = len(set(self._handles[vertex].values()))
+        queue = self._queue(vertex)
+        limits, key_sources = records_of(declared_in(node.config), [self._name, node.id]) if node.config else ([], [])
         is_wide = len(inputs) > _FEW_INPUTS
+        job = self._job(vertex, timeout, reads)
+        job |= {
+            key: value for key, value in [("input_fields", is_wide and inputs), ("key_sources", key_sources)] if value
+        }
         record: dict[str, Any] = {
             "id": dumps(node.id),
             "type": node.type,
             "kind": node.type + behaviour.speed_key,
-            "job": dumps(self._job(vertex, timeout, reads) | ({"input_fields": inputs} if is_wide else {})),
+            "job": dumps(job),
             "reads": list(reads),
             "record": f"n{index}",
             "values": f"v{index}.",
@@ -148,7 +173,7 @@ class _Compiler:
             "sources": [field for field, _ in self._edges[vertex]],
             "targets": [target for _, target in self._edges[vertex]],
             "last": arms[-1].last if arms else index,
-            "queues": QUEUES,
+            "queues": {"process": celery_queue(queue, "process"), "async": celery_queue(queue, "async")},
             # Waits and containers go where busy processes cannot hold them up.
             "lane": behaviour.lane or ("async" if behaviour.suspends else self._lane_of_light_nodes),
             "timeout": str(timeout),
@@ -156,6 +181,8 @@ class _Compiler:
         }
         optional = {
             "wide": is_wide,
+            "limits": limits,
+            "keyed": bool(key_sources),
             "light": behaviour.lane is None,
             "suspends": behaviour.suspends,
             "deadline": behaviour.suspends and limit,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from edgewise.orchestrator.jsontext import dumps
 from edgewise.orchestrator.planning.behaviour import Lane
@@ -23,6 +23,7 @@ class Assignment(NamedTuple):
     node_id: bytes
     job: bytes
     attempt: bytes
+    """Empty if the node is not to run yet, and only the keys of its limits are wanted."""
     inputs: bytes | list[Stored]
     """The active inputs: as one JSON list, or one by one if some are large. For a wide join, only its scope's key."""
     memo: bytes | None
@@ -46,6 +47,8 @@ class Child(NamedTuple):
     plan: str
     input: bytes
     awaited: bool
+    keys: str | Literal[False] = False
+    """Those of its limits, as JSON."""
 
 
 @dataclass(slots=True)
@@ -85,6 +88,11 @@ class Failure:
     least_delay_ms: int = 0
 
 
+@dataclass(slots=True)
+class LimitKeys:
+    keys: Sequence[str]
+
+
 class Postponed:
     """The node cannot run just now, through no fault of its own."""
 
@@ -100,9 +108,17 @@ class Claim:
     def take(self, queue: str) -> Assignment | None:
         return self._assigned(self._connection.transition("claim", self._task_id, self._holder, queue))
 
-    def hand_in(self, outcome: Success | Suspension, was_quick: bool, has_time_left: bool) -> Assignment | None:
+    def hand_in(
+        self, outcome: Success | Suspension | LimitKeys, was_quick: bool, has_time_left: bool
+    ) -> Assignment | None:
         """Records the outcome. Returns the next node for this task, if there is one."""
-        name, args = ("succeed", _success(outcome)) if isinstance(outcome, Success) else ("suspend", _order(outcome))
+        args: Sequence[Argument]
+        if isinstance(outcome, Success):
+            name, args = "succeed", _success(outcome)
+        else:
+            name, args = (
+                ("suspend", _order(outcome)) if isinstance(outcome, Suspension) else ("line_up", [dumps(outcome.keys)])
+            )
         head = self._task_id, self._holder, self._step, self._profile, int(was_quick), int(has_time_left)
         return self._assigned(self._connection.transition(name, *head, *args))
 

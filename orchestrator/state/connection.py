@@ -6,7 +6,8 @@ import os
 import re
 import time
 from collections import deque
-from contextlib import closing
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
 from functools import cache
 from importlib.resources import files
 from typing import Any, cast
@@ -27,7 +28,7 @@ PREFIX = "edgewise:"
 SOCKET_TIMEOUT = 5.0
 # In the order that lets each use the local names of those before it.
 _LUA_FILES = """
-    state events metrics agenda dispatch nodes scopes waits resume runs
+    state events metrics agenda dispatch limits nodes scopes waits resume runs
     calls task_calls workflow_calls run_calls upkeep_calls
 """
 FORMAT = 1
@@ -98,35 +99,44 @@ class Connection:
     def call(self, name: str, *args: Argument) -> Any:
         return self.send(self.function(name, *args))[0]
 
-    def durably(self, name: str, *args: Argument) -> Any:
-        """Behind Sentinel, returns once a replica has the call's writes too, so that a failover cannot lose them."""
+    def _send_durably(self, *commands: Command) -> list[Any]:
+        """Behind Sentinel, returns once a replica has the writes too, so that a failover cannot lose them."""
         if not isinstance(self.pool, redis.SentinelConnectionPool):
-            return self.call(name, *args)
+            return self.send(*commands)
         give_up_at, is_fresh = time.monotonic() + _REPLICA_SECONDS, False
         while True:
             # WAIT covers only this connection's writes, and a repeated call makes none.
-            reply, _, replicas = self.send(
-                self.function(name, *args), ("PUBLISH", f"{PREFIX}sync", ""), ("WAIT", 1, 50)
-            )
+            *replies, _, replicas = self.send(*commands, ("PUBLISH", f"{PREFIX}sync", ""), ("WAIT", 1, 50))
             # For a fresh connection, Sentinel has just called this the primary.
             if replicas or (is_fresh and (time.monotonic() > give_up_at or not self._has_replica())):
-                return reply
+                return replies
             self.close()
             is_fresh = True
 
     def confirm_primary(self) -> None:
-        self.durably("get_current", "")
+        self._send_durably(self.function("get_current", ""))
 
     def _has_replica(self) -> bool:
         pool = cast(redis.SentinelConnectionPool, self.pool)
         return bool(pool.sentinel_manager.discover_slaves(pool.service_name))
 
-    def transition(self, name: str, *args: Argument, durably: bool = False) -> Any:
+    def transition(self, name: str, *args: Argument) -> Any:
         """Makes a transition, and sees it through if it is too large for one call."""
-        left_over, reply = (self.durably if durably else self.call)(name, *args)
-        while left_over:
-            left_over, _ = self.call("advance")
+        left_over, reply = self.call(name, *args)
+        if left_over:
+            self._work_off()
         return reply
+
+    def durable_transitions(self, name: str, calls: Iterable[Sequence[Argument]]) -> list[Any]:
+        """For what a user is told has been accepted."""
+        replies = self._send_durably(*[self.function(name, *args) for args in calls])
+        if any(left_over for left_over, _ in replies):
+            self._work_off()
+        return [reply for _, reply in replies]
+
+    def _work_off(self) -> None:
+        while self.call("advance")[0]:
+            pass
 
     def command(self, *args: Argument) -> Any:
         return self.send(args)[0]
@@ -169,14 +179,27 @@ class Connection:
         if isinstance(error, redis.ResponseError) and not _PASSING.search(f"{error!r} {error}"):
             raise Unavailable(f"{self._name} refused a command: {error}") from None
 
-    def _load_library(self) -> None:
-        """Every release has its own library, so each passes here before it touches a run."""
-        found = int(self.command("SET", f"{PREFIX}format", FORMAT, "NX", "GET") or FORMAT)
+    def _check_format(self) -> None:
+        found = int(self.command("GET", f"{PREFIX}format") or FORMAT)
         if found != FORMAT:
             raise ConfigurationError(
                 f"{self._name} holds runs in format {found}, from a newer release; upgrade this one"
             )
-        self.command("FUNCTION", "LOAD", "REPLACE", self._source)
+
+    def _load_library(self) -> None:
+        self._check_format()
+        try:
+            self.send(("SET", f"{PREFIX}format", FORMAT), ("FUNCTION", "LOAD", "REPLACE", self._source))
+        except RedisFull:
+            raise RedisFull(f"{self._name} is too full to load this release's Lua; raise its maxmemory") from None
+
+    def drop_other_libraries(self) -> None:
+        """Those of earlier releases. A process that still uses one loads it again."""
+        own = self._function_prefix.removesuffix("_")
+        for _, name, *_ in self.command("FUNCTION", "LIST", "LIBRARYNAME", f"edgewise_*_{own.rpartition('_')[2]}"):
+            if name.decode() != own:
+                with suppress(Unavailable):  # Another worker was quicker.
+                    self.command("FUNCTION", "DELETE", name)
 
     def new_connection(self) -> AbstractConnection:
         return cast(AbstractConnection, self.pool.connection_class(**self.pool.connection_kwargs))
@@ -184,6 +207,7 @@ class Connection:
     def check(self) -> None:
         """Raises without the usual patience unless Redis answers."""
         with closing(Connection(self.url, patience=0, pool=self.pool)) as probe:
+            probe._check_format()
             probe.call("get_current", "")  # Any call shows that it can run our Lua, too.
 
     def close(self) -> None:

@@ -5,11 +5,13 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypedDict, cast
 
 from edgewise.orchestrator.errors import InvalidInput, NotFound, RedisFull
+from edgewise.orchestrator.jsontext import decode, dumps
+from edgewise.orchestrator.planning.limits import KeySource
 from edgewise.orchestrator.state import snapshots
-from edgewise.orchestrator.state.connection import PREFIX, Connection
+from edgewise.orchestrator.state.connection import PREFIX, Argument, Connection
 from edgewise.orchestrator.state.current import Version
 from edgewise.orchestrator.state.presence import Worker, live_workers, what_is_missing
 from edgewise.orchestrator.state.snapshots import NodeKey
@@ -17,27 +19,38 @@ from edgewise.orchestrator.views import ENDED, RunSummary
 
 _LIST_PAGE = 500
 EVENT_PAGE = 2000
+_last_micros = 0
 
 
 def new_run_id() -> str:
     """32 hex digits that sort by the time of creation."""
-    return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
+    global _last_micros
+    _last_micros = micros = max(time.time_ns() // 1000, _last_micros + 1)  # A batch keeps its order.
+    return f"{micros:014x}{os.urandom(9).hex()}"
 
 
 def _token() -> str:
     return os.urandom(12).hex()
 
 
-class Order(NamedTuple):
-    """How to start a run."""
-
-    input: bytes
-    idempotency_key: str = ""
-    priority: int = 0
-    fired: str = ""
+class Options(TypedDict, total=False):
+    idempotency_key: str
+    priority: int
+    delay: int
+    at: int
+    """Unix time. Like `delay`, in milliseconds."""
+    fired: str
     """The trigger node that is active."""
-    cron: tuple[str, int] | tuple[()] = ()
-    """A schedule, and the cursor that it must still have."""
+    schedule: str
+    cursor: str
+    """What the schedule's cursor must still be."""
+    keys: str
+    """Those of the run's limits, as JSON."""
+
+
+class Order(NamedTuple):
+    input: bytes
+    options: Options
 
 
 class EventPage(NamedTuple):
@@ -50,20 +63,32 @@ class EventPage(NamedTuple):
 class LiveRuns:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        self.key_sources = lru_cache(maxsize=1024)(self._fetch_key_sources)
         self._node_keys = lru_cache(maxsize=128)(self._fetch_node_keys)
 
-    def enqueue(self, name: str, version: Version | None, order: Order) -> str | None:
-        """Returns the run's id, or None if Redis lacks the plan. No `version` means the current one."""
-        run_id: bytes | None = self.connection.transition(
-            "enqueue", new_run_id(), name, *(version or ("", "")), *order[:-1], *order.cron, durably=True
-        )
-        return run_id.decode() if run_id else None
+    def enqueue(self, name: str, version: Version | None, orders: Sequence[Order]) -> list[str | Version | None]:
+        """For each order: the run's id, None if Redis lacks the plan, or the version if its limits need keys.
+
+        No `version` means the current one.
+        """
+        head = name, *(version or ("", ""))
+        calls = [(new_run_id(), *head, each.input, dumps(each.options) if each.options else "") for each in orders]
+        return [
+            Version(int(reply[0]), reply[1].decode()) if isinstance(reply, list) else reply and reply.decode()
+            for reply in self.connection.durable_transitions("enqueue", calls)
+        ]
+
+    def _fetch_key_sources(self, digest: str) -> list[KeySource]:
+        return cast(list[KeySource], decode(self.plan_field(digest, "key_sources")))
+
+    def _request(self, name: str, *args: Argument) -> Any:
+        return self.connection.durable_transitions(name, [args])[0]
 
     def cancel(self, run_id: str, force: bool = False) -> bool:
-        return bool(self.connection.transition("cancel", run_id, int(force), durably=True))
+        return bool(self._request("cancel", run_id, int(force)))
 
     def send_event(self, run_id: str, event_type: str, payload: bytes) -> bool:
-        reply = self.connection.transition("send_event", run_id, _token(), event_type, payload, durably=True)
+        reply = self._request("send_event", run_id, _token(), event_type, payload)
         if reply < 0:
             raise InvalidInput(
                 f"run {run_id} already holds 10,000 events that no node has waited for, which is the limit"
@@ -72,16 +97,20 @@ class LiveRuns:
 
     def resume(self, run_id: str) -> str | None:
         """Resumes it if it failed or was canceled. Returns the status that it had; None if it is not in Redis."""
-        status: bytes | None = self.connection.transition("resume", run_id, _token(), durably=True)
+        status: bytes | None = self._request("resume", run_id, _token())
         return status.decode() if status else None
 
     def export(self, run_id: str, seq: int) -> str | None:
         state: bytes | None = self.connection.call("export", run_id, seq)
         return state.decode() if state else None
 
-    def put_back(self, run_id: str, digest: str, state: str) -> bool:
+    def left_at(self, run_id: str) -> bytes:
+        """When it last left Redis, if that was recently."""
+        return cast(bytes, self.connection.command("ZSCORE", f"{PREFIX}forgotten", run_id) or b"")
+
+    def put_back(self, run_id: str, digest: str, state: str, left_at: bytes) -> bool:
         """Returns False if Redis lacks the plan."""
-        return bool(self.connection.call("import", run_id, digest, state))
+        return bool(self.connection.call("import", run_id, digest, state, left_at))
 
     def among(self, run_ids: Sequence[str]) -> set[str]:
         """Those that are in Redis."""

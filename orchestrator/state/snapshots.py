@@ -10,6 +10,7 @@ SUMMARY_FIELDS = ("workflow", "version", "status", "active", "error", "startedAt
 
 _SHOWN_AS_IS = {b"running", b"succeeded", b"failed", b"skipped", b"canceled"}
 _NEEDS_A_WORKER = (b"queued", b"dispatched", b"delayed")
+_HELD_BY: dict[bytes | None, str] = {b"time": "its time to start", b"limit": "a concurrency or rate limit"}
 _PENDING = b'{"status":"pending","output":null,"error":null,"attempts":0,"startedAt":null,"finishedAt":null}'
 _NODE = b'{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b%b}'
 
@@ -60,9 +61,12 @@ def snapshot_json(
         output = _output(run[b"last"], run[b"n" + run[b"last"]].split(b"|")[4], run)
     members = summary(run_id, run)
     if b"finishedAt" not in run:
-        records = ((key, holders.get(b"n" + key.number, run).get(b"n" + key.number, b"")) for key in keys)
+        records = [(key, holders.get(b"n" + key.number, run).get(b"n" + key.number, b"")) for key in keys]
         ready = {key[2:]: key for key, record in records if record.startswith(_NEEDS_A_WORKER)}
-        members["waitingFor"] = sorted(set(filter(None, map(missing_for, ready.values())))) or None
+        reasons = {*map(missing_for, ready.values()), _HELD_BY.get(run.get(b"held"))}
+        if any(record.startswith(b"limited") for _, record in records):
+            reasons.add(_HELD_BY[b"limit"])
+        members["waitingFor"] = sorted(filter(None, reasons)) or None
     head = dumps(members).encode()[:-1]
     return b'%b,"input":%b,"output":%b,"nodes":{%b}}' % (head, run[b"input"], output, nodes)
 

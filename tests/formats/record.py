@@ -53,6 +53,9 @@ def runs_in_every_state(stepper):
         (flow(n("a", "set", value="not archived")), "not archived"),
     ]:
         expected[stepper.run(definition).id] = output
+    limits = {"concurrency": {"key": "{{trigger}}", "limit": 1}, "rateLimit": {"limit": 1, "per": "1h"}}
+    limited = flow(n("a", "probe.add", limits), name="limited", settings=limits)
+    expected |= {stepper.run(limited, 1).id: 2 for _ in range(2)} | {stepper.enqueue("saved", delay="1h").id: 10**30}
     expected[stepper.enqueue(chain(n("a", "probe.add"), n("b", "probe.add")), 1).id] = 3
     stepper.start()
     wide = flow(*(n(f"n{i}", "set", value=i) for i in range(9)), settings={"maxConcurrency": 7})
@@ -67,7 +70,9 @@ def main():
             expected, keys = runs_in_every_state(stepper), []
             for key in sorted(stepper.redis("KEYS", "*")):
                 kind = stepper.redis("TYPE", key).decode()
-                keys.append([key, kind, stepper.redis(READERS[kind][0], key, *READERS[kind][1:])])
+                keys.append(
+                    [key, kind, stepper.redis("TTL", key), stepper.redis(READERS[kind][0], key, *READERS[kind][1:])]
+                )
             sql = list(sqlite3.connect(f"{folder}/edgewise.db").iterdump())
         finally:
             server.close()

@@ -25,16 +25,18 @@ def test_every_run_in_it_can_be_read_and_finished(real_stepper, tmp_path, path):
     stepper, fixture = real_stepper, json.loads(path.read_bytes())
     with closing(sqlite3.connect(tmp_path / "edgewise.db")) as database:
         database.executescript("\n".join(fixture["sql"]))
-    for key, kind, contents in fixture["redis"]:
+    for key, kind, seconds_left, contents in fixture["redis"]:
         values = [contents] if kind == "string" else contents[::-1] if kind == "zset" else contents
         stepper.redis(WRITERS[kind], key, *values)
+        if seconds_left > 0:
+            stepper.redis("EXPIRE", key, seconds_left)
 
     for summary in stepper.engine.summaries(None, None, None, 99):
         run = Run(stepper.engine, summary.id)
         if summary.status == "failed":
             run.resume()
         run.send_event("go", 1)
-    for _ in range(3):
+    for _ in range(5):
         stepper.make_due("leases")
         stepper.make_due("timers")
         stepper.run_all()

@@ -5,13 +5,14 @@ import random
 import pytest
 
 from edgewise.orchestrator.views import ENDED
-from tests.support.programs import LEAVES, check_run, graph_of, random_program
+from tests.support.programs import LEAVES, check_run, graph_of, random_program, with_limits
 
 
 def run_at_random(stepper, seed):
     chance = random.Random(seed)
     program = random_program(chance)
-    run = stepper.enqueue(graph_of(program, settings={"maxConcurrency": chance.choice([None, None, 1, 2])}), "in")
+    definition = graph_of(program, settings={"maxConcurrency": chance.choice([None, None, 1, 2])})
+    run = stepper.enqueue(with_limits(definition, chance) if seed % 2 else definition, "in")
     cancel_rate, cancels = chance.choice([0, 0, 0.1]), []
 
     def meddle(_):

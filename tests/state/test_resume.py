@@ -9,7 +9,7 @@ from edgewise import Conflict, Context, NotFound, Run, node
 from edgewise.orchestrator.views import ENDED
 from tests.support.graphs import chain, flow, n, statuses
 from tests.support.probes import digest_of
-from tests.support.programs import check_ending, graph_of, random_program, walk
+from tests.support.programs import check_ending, graph_of, random_program, walk, with_limits
 
 broken = set()
 
@@ -109,6 +109,54 @@ def test_a_large_run(real_stepper, resume):
     assert (len(resume(run).output), set(finishes(run).values())) == (1500, {1})
 
 
+def test_an_event_that_a_node_had_not_taken_yet_is_kept(real_stepper, resume):
+    run = run_broken(real_stepper, flow(n("w", "wait_for_event", eventType="go")))
+    run.send_event("go", 1)
+    run.send_event("go", 2)
+    run.cancel()
+    assert resume(run).output == {"payload": 1}
+
+
+def test_a_child_that_was_not_waited_for_is_not_started_twice(real_stepper, resume):
+    real_stepper.client.save(flow(n("a", "merge"), name="child"))
+    run = real_stepper.enqueue(flow(n("c", "sub_workflow", workflowId="child", waitForCompletion=False)))
+    real_stepper.finish(real_stepper.start())
+    run.cancel()
+    real_stepper.run_all()
+    assert [resume(run).output["id"]] == [child.id for child in real_stepper.client.list(workflow="child")]
+
+
+def test_a_break_that_ends_during_a_large_cancel_still_holds(real_stepper, resume):
+    nodes = [*(n(f"n{i}", "set", value=1) for i in range(600)), n("stop", "break"), n("never", "merge")]
+    run = real_stepper.enqueue(chain(*nodes))
+    while (task := real_stepper.start()).node_id != "stop":
+        real_stepper.finish(task)
+    real_stepper.connection.call("cancel", run.id, 0)
+    real_stepper.finish(task)
+    real_stepper.tick()
+    assert (resume(run).status, run.snapshot().nodes["never"].status) == ("succeeded", "canceled")
+
+
+def test_a_slow_resume_does_not_undo_a_quicker_one(real_stepper, monkeypatch):
+    run = run_broken(real_stepper, flow(n("a", "resume.step")), "x")
+    real_stepper.archive()
+    broken.clear()
+    store = real_stepper.engine.store.runs
+    stale = store.state(run.id)
+
+    def overtaken(_):
+        monkeypatch.undo()
+        run.resume()
+        real_stepper.run_all()
+        real_stepper.redis("ZADD", "edgewise:forgotten", 1, run.id)
+        real_stepper.archive()
+        return stale
+
+    monkeypatch.setattr(store, "state", overtaken)
+    with pytest.raises(Conflict):
+        run.resume()
+
+
 def test_other_runs_cannot_be_resumed(stepper):
     run = stepper.enqueue(flow(n("a", "merge")))
     for step_on, status in [
@@ -140,7 +188,8 @@ def test_a_run_that_is_stopped_and_resumed_at_random_ends_as_if_it_never_was(rea
     for seed in range(first_seed, first_seed + 200):
         chance = random.Random(seed)
         program = random_program(chance, leaves=["work"] * 5 + ["tolerated", "break", "sleep", "fail"])
-        run = real_stepper.enqueue(graph_of(program, settings={"maxConcurrency": chance.choice([None, 1])}), "in")
+        definition = graph_of(program, settings={"maxConcurrency": chance.choice([None, 1])})
+        run = real_stepper.enqueue(with_limits(definition, chance) if seed % 2 else definition, "in")
         cancels_left = [1, 1, 1]
 
         def meddle(_, run=run, chance=chance, cancels_left=cancels_left):

@@ -55,10 +55,10 @@ def test_an_event_starts_each_workflow_that_listens(stepper):
         flow(n("x", "trigger.event", eventType="other"), n("y", "trigger.event", eventType="paid"), name="node")
     )
     workflows.save(flow(n("y", "trigger.event", eventType="paid"), name="deleted"))
-    assert len(stepper.engine.emit("paid", 1)) == 3
+    assert len(stepper.engine.starter.emit("paid", 1)) == 3
     workflows.delete("deleted")
-    started = stepper.engine.emit("paid", 7, "key")
-    assert stepper.engine.emit("paid", 7, "key") == started
+    started = stepper.engine.starter.emit("paid", 7, "key")
+    assert stepper.engine.starter.emit("paid", 7, "key") == started
     stepper.run_all()
     assert list(started) == ["ir-style", "node"]
     assert statuses(Run(stepper.engine, started["node"]).snapshot()) == {"x": "skipped", "y": "succeeded"}
@@ -111,7 +111,7 @@ def test_a_name_that_makes_no_path_needs_one():
 
 def test_events_and_enqueues_do_not_share_idempotency_keys(stepper):
     stepper.engine.workflows.save(flow(*(n(kind, "trigger.event", eventType=kind) for kind in "ab"), name="w"))
-    ids = {stepper.engine.emit(kind, 1, "key")["w"] for kind in "abab"} | {
+    ids = {stepper.engine.starter.emit(kind, 1, "key")["w"] for kind in "abab"} | {
         stepper.enqueue("w", idempotency_key="key").id
     }
     assert len(ids) == 3

@@ -196,3 +196,8 @@ def spawn(ctx: Context):
 @node("probe.async_key")
 async def async_key(ctx: Context):
     return ctx.idempotency_key
+
+
+@node("probe.heavy", queue="gpu")
+def heavy(ctx: Context):
+    return ctx.input

@@ -43,6 +43,21 @@ def walk(program):
             yield from walk(arm)
 
 
+def with_limits(definition, chance):
+    """Concurrency and rate limits on some leaves, some containers and the run. They change only timing."""
+
+    def limits(name):
+        key = chance.choice(["", "{{trigger}}"])
+        both = {"concurrency": {"limit": chance.randint(1, 3), "key": key, "name": name}}
+        both["rateLimit"] = {"limit": chance.randint(5, 20), "per": 2, "key": key, "name": name}
+        return {setting: limit for setting, limit in both.items() if chance.random() < 0.3}
+
+    for node in definition["nodes"]:
+        is_leaf = node["type"] not in (*CONTAINERS, "wait_for_event")  # A container would wait for its own slot.
+        node["settings"] = {**node.get("settings", {}), **limits("shared" if is_leaf else None)}
+    return {**definition, "settings": {**definition.get("settings", {}), **limits(None)}}
+
+
 def graph_of(program, **top):
     nodes, edges = [], []
     for sequence in [program, *(arm for block in walk(program) for arm in block["arms"].values())]:
@@ -159,9 +174,7 @@ FINAL_EVENTS = ("node.finished", "node.failed", "node.skipped", "node.canceled")
 def check_run(program, run, was_canceled=False, was_forced=False, timeout=30):
     snapshot, events = run.wait(timeout), list(run.events())
     if not (was_canceled and snapshot.status == "canceled"):
-        if not was_canceled:
-            check_ending(program, "in", snapshot)
-        assert snapshot.status != "canceled"
+        check_ending(program, "in", snapshot)
     assert {node.status for node in snapshot.nodes.values()} <= {"succeeded", "failed", "skipped", "canceled"}
     assert [event.seq for event in events] == list(range(1, len(events) + 1)), "a gap in seq"
     assert set(Counter((e.node_id, str(e.iteration)) for e in events if e.type in FINAL_EVENTS).values()) == {1}, (

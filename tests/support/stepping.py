@@ -6,12 +6,12 @@ import random
 from dataclasses import dataclass
 from itertools import count
 
-from edgewise.client import Run
+from edgewise.client import Client
 from edgewise.nodes.catalog import declared_types
 from edgewise.nodes.jobs import prepare
 from edgewise.orchestrator.archiver import Archiver
 from edgewise.orchestrator.engine import Engine
-from edgewise.orchestrator.planning.plan import QUEUES
+from edgewise.orchestrator.planning.plan import celery_queue
 from edgewise.orchestrator.state.claims import Assignment, Claim, Failure
 
 LASTING_KEYS = (
@@ -22,6 +22,7 @@ LASTING_KEYS = (
     b"edgewise:cron",
     b"edgewise:forgotten",
     b"edgewise:format",
+    b"edgewise:queues",
     b"edgewise:upkeep",
     b"edgewise:sent:",
     b"edgewise:idempotency:",
@@ -45,6 +46,8 @@ class Stepper:
     def __init__(self, connection, database_url):
         self.connection = connection
         self.engine = Engine(connection, database_url, declared_types)
+        self.client = Client(connection.url, database_url)
+        self.client._engine = self.engine
         self.redis = connection.command
         self.retries = []
         self.revoked = []
@@ -62,11 +65,11 @@ class Stepper:
         return work(call)
 
     def enqueue(self, definition, value=None, **options):
-        return Run(self.engine, self.engine.enqueue(definition, value, **options))
+        return self.client.enqueue(definition, value, **options)
 
     def receive(self):
         """Takes one message off a Celery list."""
-        for queue in QUEUES.values():
+        for queue in [celery_queue(name, lane) for name in ("default", "other") for lane in ("process", "async")]:
             if message := self.redis("RPOP", queue):
                 return Task(json.loads(message)["headers"]["id"], queue)
         return self.retries.pop() if self.retries else None
@@ -95,7 +98,7 @@ class Stepper:
         return bool(task.assignment)
 
     def tick(self):
-        self.revoked += [task_id.decode() for task_id in self.connection.transition("tick", *QUEUES.values())[1]]
+        self.revoked += [task_id.decode() for task_id in self.connection.transition("tick")[1]]
 
     def make_due(self, what):
         """Brings all `timers` or all `leases` to their end, as time would."""
@@ -130,6 +133,9 @@ class Stepper:
 
     def leftovers(self):
         """The keys that remain once every ended run is archived, apart from those that expire or are constant."""
+        for timer in self.redis("ZRANGE", "edgewise:timers", 0, -1):
+            if timer.startswith(b"="):  # A rate limit's slot is rightly out for one period more.
+                self.redis("ZADD", "edgewise:timers", 1, timer)
         self.tick()
         self.archive()
         keys = self.redis("KEYS", "*")

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from edgewise.nodes.paths import Path, parse_path
 from edgewise.nodes.sandbox.javascript.rewriting import OUTSIDE
 from edgewise.nodes.sandbox.javascript.syntax import Place, text_of, walk
+from edgewise.orchestrator.definitions.paths import Path, parse_path
 
 REFLECTIVE = frozenset({"globalThis", "eval", "Function"})
 """Code that names one of these can read and create globals that it does not name."""

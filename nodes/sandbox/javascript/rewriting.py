@@ -6,10 +6,10 @@ from collections.abc import Container
 
 from tree_sitter import Node
 
-from edgewise.nodes.paths import Path
 from edgewise.nodes.sandbox.interface import CodeSyntaxError
 from edgewise.nodes.sandbox.javascript.syntax import line_at, parse, text_of, walk
 from edgewise.nodes.sandbox.placeholders import Edit, Placeholder, apply_edits, find_placeholders
+from edgewise.orchestrator.definitions.paths import Path
 
 OUTSIDE = "$edgewise"
 """Through this name paths reach the variables, whatever the code declares."""

@@ -4,11 +4,11 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from edgewise.nodes.errors import ExpressionError
-from edgewise.nodes.paths import Path
 from edgewise.nodes.sandbox.interface import Code, CodeSyntaxError, Host
 from edgewise.nodes.sandbox.python.references import find_references
 from edgewise.nodes.sandbox.python.rewriting import parse_body, text_name, to_monty
 from edgewise.orchestrator import jsontext
+from edgewise.orchestrator.definitions.paths import Path
 
 
 class PythonCode(Code):

@@ -5,9 +5,9 @@ import re
 import warnings
 from collections.abc import Container, Iterator, Mapping
 
-from edgewise.nodes.paths import Path
 from edgewise.nodes.sandbox.interface import CodeSyntaxError
 from edgewise.nodes.sandbox.placeholders import Edit, Placeholder, apply_edits, find_placeholders
+from edgewise.orchestrator.definitions.paths import Path
 
 RESULTS = "__results__"
 """A list that `return` appends to. Monty would hand the host a function or a cycle as text, so we encode it inside."""

@@ -3,7 +3,7 @@
 local function begin_call()
   local now, timestamp = read_clock()
   tx = {
-    now = now, now_text = string.format('%d', now), timestamp = timestamp, scopes = {}, ready = {}, queues = {}, limited = {},
+    now = now, now_text = string.format('%d', now), timestamp = timestamp, scopes = {}, ready = {}, queues = {}, limited = {}, freed = {},
     agenda = {}, next_step = 1, spent = 0, left_over = false,
   }
 end
@@ -11,6 +11,10 @@ end
 -- Carries the call's changes through the graph. Returns whether work was left over.
 local function propagate()
   Agenda.work()
+  while tx.freed[1] do
+    Limits.serve(table.remove(tx.freed))
+    Agenda.work()
+  end
   for run in pairs(tx.limited) do
     Dispatch.unpark(run)
   end

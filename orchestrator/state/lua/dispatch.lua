@@ -81,7 +81,13 @@ end
 function Dispatch.schedule(node)
   local run = node.scope.run
   local limit = run.arm.limit
-  if limit and not node.spec.suspends and tonumber(get(run, 'busy') or 0) >= limit then
+  local wait = wait_of(node)
+  local is_starting = not wait or wait.kept
+  if node.spec.limits and is_starting and not Limits.needs_keys(node) and not Limits.acquire(node) then
+    Nodes.move(node, 'limited')
+  elseif wait and wait.kept then
+    Resume.node(node, wait)
+  elseif limit and not node.spec.suspends and tonumber(get(run, 'busy') or 0) >= limit then
     Nodes.move(node, 'parked')
     redis.call('RPUSH', PREFIX .. 'parked:' .. run.id, node.ref)
   else
@@ -223,7 +229,9 @@ end
 local function may_ride(node, task, profile)
   if node.state ~= 'queued' or not Scopes.allows_start(node) then return false end
   local spec = node.spec
-  return spec.light or (spec.timeout == task.timeout and queue_of(node) == task.queue and quick[profile .. spec.kind])
+  local queues = spec.queues
+  if spec.light or Limits.needs_keys(node) then return task.queue == queues.process or task.queue == queues.async end
+  return spec.timeout == task.timeout and queue_of(node) == task.queue and quick[profile .. spec.kind]
 end
 
 -- The next node for a task that has time left: one that this call made ready, else the first in its queue.

@@ -26,7 +26,8 @@ end
 function Nodes.start(node)
   Runs.ensure_started(node.scope.run)
   Nodes.move(node, 'running')
-  if wait_of(node) then return end -- It resumes, which is the same attempt.
+  if wait_of(node) or Limits.needs_keys(node) then return end -- Neither begins an attempt.
+  if node.spec.limits then Limits.start(node) end
   node.attempts = node.failures == '0' and '1' or tostring(node.failures + 1)
   if node.started == '' then node.started = tx.timestamp end
   emit_for(node, 'node.started', ',"attempt":' .. node.attempts)
@@ -59,7 +60,7 @@ function Nodes.settle_edge(scope, index, active)
   local node = node_at(scope, index)
   if node.state ~= 'pending' then return end -- The run has been resumed, and this node stands.
   if not active then return Nodes.conclude(node, { state = 'skipped' }) end
-  if wait_of(node) then Resume.node(node, node.wait) else Dispatch.schedule(node) end
+  Dispatch.schedule(node)
 end
 
 function Agenda.steps.settle(scope, cursor, index)
@@ -92,8 +93,8 @@ local function retry(node, verdict, task)
   node.failures, node.losses = node.failures + 1, 0
   count('retries', spec.type, 1)
   emit_for(node, 'node.retrying', ',"attempt":' .. node.attempts .. ',"delayMs":' .. delay .. ',"error":' .. verdict.error)
-  -- Task.retry would bypass the run's limit, and keeps the queue and time limits of the task.
-  if task and delay <= SHORT_RETRY_MS and not node.scope.run.arm.limit
+  -- Task.retry would bypass limits, and keeps the queue and time limits of the task.
+  if task and delay <= SHORT_RETRY_MS and not node.scope.run.arm.limit and not spec.limits
     and task.queue == queue_of(node) and task.timeout == spec.timeout then
     Nodes.move(node, 'retrying')
     task.holder, task.step, task.since = '', 0, tx.now + delay
@@ -131,6 +132,7 @@ local function finish(node, verdict)
   end
 
   if verdict.halts then
+    if scope.fields.stopped then put(scope, 'halted', 1) end -- It is too late now, but holds if the run is resumed.
     Scopes.stop(scope, 'halted')
   elseif state == 'failed' and not tolerated then
     Scopes.stop(scope, 'failed', verdict)
@@ -147,6 +149,7 @@ function Nodes.conclude(node, verdict, task)
     verdict = wait.fate or verdict
     if Waits.close(node, verdict) then return end
   end
+  if spec.limits then Limits.release(node) end
   local failed = verdict.state == 'failed'
   local retries = failed and verdict.retryable and not node.scope.fields.stopped and retries_made(node) < spec.retries
   local may_be_resumed = verdict.state == 'canceled' or failed and not retries and not spec.tolerant
@@ -164,7 +167,7 @@ end
 function Nodes.interrupt(node, fate, force)
   if FINAL[node.state] then return end
   local wait = wait_of(node)
-  if wait and node.state ~= 'pending' then
+  if wait and not wait.kept then
     if not wait.fate or fate.state == 'canceled' then wait.fate = fate end
     Waits.stop_children(node, force)
     if node.state == 'closing' or (wait.cleanup and not force) then return end

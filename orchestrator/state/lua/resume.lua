@@ -83,8 +83,8 @@ function Agenda.steps.reset(scope, index)
   if scope.fields.stopped then -- It was stopped again meanwhile, and that stop has passed nodes that were reset later.
     return Agenda.add('stop', scope, scope.arm.first, tonumber(scope.fields.stopped) == FORCED)
   end
-  Agenda.add('enter', scope, 1)
-  Agenda.add('replay', scope, scope.arm.first)
+  if get(scope, 'halted') then return Scopes.stop(scope, 'halted') end
+  if scope.owner then Scopes.enter(scope, true) else Runs.admit(scope) end
 end
 
 function Resume.reopen(scope)
@@ -103,7 +103,8 @@ function Resume.node(node, wait)
   redis.call('ZREM', remains_key(scope.run), node.ref)
   Runs.ensure_started(scope.run)
   Nodes.move(node, 'waiting')
-  wait.fate, wait.verdict, wait.pinned, wait.shown = nil, nil, nil, nil
+  wait.kept, wait.fate, wait.verdict, wait.pinned, wait.shown = nil, nil, nil, nil, nil
+  if node.spec.limits then Limits.start(node) end
   if node.spec.deadline then redis.call('ZADD', TIMERS, tx.now + node.spec.deadline, node.ref .. DEADLINE) end
   if checkpoint then put(scope, 'm' .. node.index, checkpoint) end
   put(scope, 'k' .. node.index, false)
@@ -131,5 +132,6 @@ function Resume.run(run)
   put(run, 'status', 'queued')
   put(run, 'finishedAt', false)
   put(run, 'watched', false)
+  put(run, 'resumed', 1)
   Resume.reopen(run)
 end

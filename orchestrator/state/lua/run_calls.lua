@@ -48,9 +48,10 @@ query('export', READS, function(args)
   return cjson.encode(dump)
 end)
 
--- Puts an archived run back, as an ended one. id, digest, what `export` gave (JSON) -> whether Redis has the plan
+-- Puts an archived run back, as an ended one, unless it has been here and gone again since the caller read SQL.
+-- id, digest, what `export` gave (JSON), when the caller last saw it gone -> 0 without the plan, or else 1
 query('import', NEW_WORK, function(args)
-  if redis.call('ZSCORE', RUNS, args[1]) then return 1 end
+  if redis.call('ZSCORE', RUNS, args[1]) or (redis.call('ZSCORE', FORGOTTEN, args[1]) or '') ~= args[4] then return 1 end
   if not Runs.has_plan(args[2]) then return 0 end
   for _, entry in ipairs(cjson.decode(args[3])) do -- Users' JSON is in there only as strings.
     local key, kind, contents = unpack(entry)

@@ -18,7 +18,10 @@ function Runs.store_plan(digest, is_last_part, fields)
   local key = plan_key(digest)
   if Runs.has_plan(digest) then return end
   call_with('HSET', key, fields)
-  if is_last_part then redis.call('HSET', key, 'uses', 0) end
+  if is_last_part then
+    redis.call('HSET', key, 'uses', 0)
+    call_with('SADD', QUEUES, cjson.decode(redis.call('HGET', key, 'queues')))
+  end
   redis.call('EXPIRE', key, UNUSED_PLAN_SECONDS)
 end
 
@@ -27,7 +30,8 @@ function Runs.register(id, digest)
   redis.call('ZADD', RUNS, 0, id)
 end
 
-function Runs.create(id, workflow, version, digest, input, priority)
+-- The run goes nowhere until it is admitted. `keys` are those of its limits, if they have expressions.
+function Runs.create(id, workflow, version, digest, input, priority, keys)
   Runs.register(id, digest)
   local run = new_scope(id)
   run.run, run.arm = run, plan_record(digest, 'root')
@@ -37,15 +41,30 @@ function Runs.create(id, workflow, version, digest, input, priority)
   put(run, 'status', 'queued')
   put(run, 'seq', 0)
   put(run, 'active', 0)
-  if priority then put(run, 'priority', priority) else run.fields.priority = false end
+  priority = priority or run.arm.priority
+  if tonumber(priority) ~= 0 then put(run, 'priority', priority) else run.fields.priority = false end
+  if keys then put(run, 'g0', keys) end
+  run.fields.resumed = false
   count('started', '', 1)
   Scopes.open(run, input)
   return run
 end
 
+function Runs.admit(run)
+  if run.arm.limits and not Limits.acquire(run) then return put(run, 'held', 'limit') end
+  if run.arm.limits or run.fields.held then put(run, 'held', false) end
+  Scopes.enter(run, get(run, 'resumed'))
+end
+
+function Runs.delay(run, due)
+  put(run, 'held', 'time')
+  redis.call('ZADD', TIMERS, due, run.id)
+end
+
 function Runs.ensure_started(run)
   if run.fields.status ~= 'queued' then return end
   put(run, 'status', 'running')
+  if run.arm.limits then Limits.start(run) end
   if tonumber(run.fields.seq) == 0 then put(run, 'startedAt', tx.timestamp) end
   emit(run, 'execution.started', '')
 end
@@ -62,7 +81,12 @@ function Runs.finish(run, outcome)
   emit(run, 'execution.finished', ',"status":"' .. status .. '"' .. (error and ',"error":' .. error or ''))
   count('ended', status, 1)
   redis.call('ZADD', ENDED, tx.now, run.id)
-  prefetch(run, { 'watched', 'waiter' })
+  prefetch(run, { 'watched', 'waiter', 'held' })
+  if run.arm.limits then Limits.release(run) end
+  if run.fields.held then
+    redis.call('ZREM', TIMERS, run.id)
+    put(run, 'held', false)
+  end
   if run.fields.watched then redis.call('RPUSH', PREFIX .. 'done:' .. run.id, status) end
   local waiter = run.fields.waiter and find_node(run.fields.waiter)
   if waiter then

@@ -32,7 +32,11 @@ function Scopes.open(scope, input)
   put(scope, 'input', input)
   put(scope, 'open', scope.arm.size)
   put(scope, 'last', 0)
+end
+
+function Scopes.enter(scope, is_resumed)
   Agenda.add('enter', scope, 1)
+  if is_resumed then Agenda.add('replay', scope, scope.arm.first) end
 end
 
 -- A shielded arm runs to its end whatever stops its container, short of a forced cancel.
@@ -53,6 +57,7 @@ function Scopes.open_arm(owner, number, slot, shielded, input)
   put(scope, 'slot', tostring(slot))
   redis.call('ZADD', arms_key(scope.run), 0, scope.id)
   Scopes.open(scope, input)
+  Scopes.enter(scope)
   return scope
 end
 

@@ -5,14 +5,14 @@
 
 local PREFIX = 'edgewise:'
 local TASKS, LEASES, TIMERS = PREFIX .. 'tasks', PREFIX .. 'leases', PREFIX .. 'timers'
-local RUNS, ENDED, SPILLS = PREFIX .. 'runs', PREFIX .. 'ended', PREFIX .. 'spills'
+local RUNS, ENDED, SPILLS, QUEUES = PREFIX .. 'runs', PREFIX .. 'ended', PREFIX .. 'spills', PREFIX .. 'queues'
 local AGENDA, REVOKES, FORGOTTEN = PREFIX .. 'agenda', PREFIX .. 'revokes', PREFIX .. 'forgotten'
 
 -- A timer is a node's ref for its wake-up, and has one of these appended for its own timeout or a pause between attempts.
 local DEADLINE, DELAY = '!', '~'
 
 -- The modules call each other, so they are declared first.
-local Agenda, Dispatch, Nodes, Resume, Runs, Scopes, Waits = {}, {}, {}, {}, {}, {}, {}
+local Agenda, Dispatch, Limits, Nodes, Resume, Runs, Scopes, Waits = {}, {}, {}, {}, {}, {}, {}, {}
 
 local tx -- What the current call has read, changed and still has to do.
 

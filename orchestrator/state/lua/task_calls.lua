@@ -36,7 +36,7 @@ end
 local function assignment(node)
   local spec, scope, wait = node.spec, node.scope, wait_of(node)
   local reply = {
-    node.ref, spec.id, spec.job, node.attempts, inputs_of(node),
+    node.ref, spec.id, spec.job, Limits.needs_keys(node) and '' or node.attempts, inputs_of(node),
     wait and get(scope, 'm' .. node.index) or false, wait and Waits.take_signals(node, wait) or false,
   }
   for position, source in ipairs(spec.reads) do
@@ -97,8 +97,10 @@ local function hand_in(name, record)
     end
     local node = task.node
     node.task = ''
-    Dispatch.note_speed(node, profile, args[5] == '1')
-    count_duration(node, tx.now - task.since)
+    if name ~= 'line_up' then
+      Dispatch.note_speed(node, profile, args[5] == '1')
+      count_duration(node, tx.now - task.since)
+    end
     record(node, args)
     local following = not propagate() and args[6] == '1' and Dispatch.next_for(task, profile)
     if following then return take(task, following, task.step + 1) end
@@ -124,6 +126,13 @@ hand_in('suspend', function(node, args)
   local payloads = {}
   for position = 8, #args do payloads[position - 7] = args[position] end
   Waits.suspend(node, cjson.decode(args[7]), payloads)
+end)
+
+-- ..., the keys of the node's limits (JSON)
+hand_in('line_up', function(node, args)
+  put(node.scope, 'g' .. node.index, args[7])
+  Nodes.move(node, 'pending')
+  Dispatch.schedule(node)
 end)
 
 -- id, holder, profile, was quick, error, traceback, retryable, least delay, step -> the delay, if Task.retry carries it

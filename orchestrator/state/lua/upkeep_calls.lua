@@ -7,6 +7,14 @@ local FORGOTTEN_MS = 60000 -- Longer than a client goes on repeating an enqueue.
 local BATCH = 200
 local ARCHIVER_MS = 30000 -- Runs that one archiver took and has not stored after this long go to another.
 
+local function celery_queues()
+  local queues = {}
+  for _, name in ipairs(redis.call('SMEMBERS', QUEUES)) do
+    append(queues, 'edgewise.' .. name .. '.process', 'edgewise.' .. name .. '.async')
+  end
+  return queues
+end
+
 local function due(key, now)
   return redis.call('ZRANGE', key, '-inf', now, 'BYSCORE', 'LIMIT', 0, BATCH)
 end
@@ -36,8 +44,8 @@ local function recover(id)
   end
 end
 
--- the worker's queues -> { ms until the next timer, or -1; ids of tasks to revoke }
-transition('tick', PROGRESS, function(queues)
+-- -> { ms until the next timer, or -1; ids of tasks to revoke }
+transition('tick', PROGRESS, function()
   for _, timer in ipairs(due(TIMERS, tx.now)) do
     if redis.call('ZREM', TIMERS, timer) == 1 then Waits.fire_timer(timer) end
   end
@@ -46,7 +54,7 @@ transition('tick', PROGRESS, function(queues)
   end
   Agenda.resume()
   propagate()
-  for _, queue in ipairs(queues) do tx.queues[queue] = true end
+  for _, queue in ipairs(celery_queues()) do tx.queues[queue] = true end
   local soonest = redis.call('ZRANGE', TIMERS, 0, 0, 'WITHSCORES')[2]
   return { soonest and math.max(soonest - tx.now, 0) or -1, redis.call('LPOP', REVOKES, BATCH) or {} }
 end)
@@ -93,11 +101,11 @@ query('forget_events', PROGRESS, function(args)
   if gone and args[2] - gone > 0 then redis.call('LTRIM', PREFIX .. 'events:' .. args[1], args[2] - gone, -1) end
 end)
 
--- queues -> { counts, the buckets' bounds, each queue's backlog, runs in Redis, tasks, ended runs }
-transition('metrics', PROGRESS, function(queues)
+-- -> { counts, the buckets' bounds, each queue's backlog, runs in Redis, tasks, ended runs }
+transition('metrics', PROGRESS, function()
   store_counts()
   local backlogs = {}
-  for position, queue in ipairs(queues) do backlogs[position] = { queue, Dispatch.backlog(queue) } end
+  for position, queue in ipairs(celery_queues()) do backlogs[position] = { queue, Dispatch.backlog(queue) } end
   return {
     redis.call('HGETALL', METRICS), BUCKETS_MS, backlogs,
     redis.call('ZCARD', RUNS), redis.call('HLEN', TASKS), redis.call('ZCARD', ENDED),

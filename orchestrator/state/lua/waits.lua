@@ -5,10 +5,12 @@
 --   child     the id of the run it awaits                      event    its entry among the run's listeners
 --   taken     how many signals the current resume was given    cleanup  whether it goes on when interrupted
 --   fate      the verdict that an interruption has imposed     verdict  what it ends with once its children have
+--   kept      it has ended, and is there for a resume of the run
 --   unfinished  the slots of arms that failed or were cut off
 --   shown, pinned, latest  which iteration the parent scope shows: see scopes.lua
 
 local SIGNALS_PER_RESUME = 256
+local TIMER = '{"kind":"timer"}'
 local MAX_MAIL = 10000
 local MAX_DEPTH = 16 -- Of child runs.
 
@@ -40,6 +42,11 @@ function Waits.take_signals(node, wait)
 end
 
 function Waits.fire_timer(timer)
+  if Limits.fire_timer(timer) then return end
+  if not string.find(timer, '/', 1, true) then
+    local run = find_scope(timer)
+    return run and get(run, 'held') and Runs.admit(run)
+  end
   local ref, kind = string.match(timer, '^([^!~]+)(.?)$')
   local node = find_node(ref)
   if not node then return end
@@ -48,15 +55,15 @@ function Waits.fire_timer(timer)
   elseif kind == DELAY then
     Dispatch.schedule(node)
   else
-    wake(node, '{"kind":"timer"}')
+    wake(node, TIMER)
   end
 end
 
 -- Events sent to a run ------------------------------------------------------------------------------------------
 
 -- Unclaimed events and the nodes that listen are kept alike, as "<hash of the type><position><text>".
-local function line_up(run, list, topic, text)
-  local entry = redis.sha1hex(topic) .. string.format('%012d', add(run, 'lined', 1)) .. text
+local function line_up(run, list, topic, text, goes_first)
+  local entry = redis.sha1hex(topic) .. string.format(goes_first and '0%011d' or '1%011d', add(run, 'lined', 1)) .. text
   redis.call('ZADD', PREFIX .. list .. run.id, 0, entry)
   return entry
 end
@@ -92,15 +99,17 @@ local function await_child(node, wait, child, input)
   elseif child.plan == '' then -- It has been archived again since the node put it back.
     return wake(node, '{"kind":"resumed"}')
   else
-    started = Runs.create(child.id, child.workflow, child.version, child.plan, input, run.fields.priority)
+    started = Runs.create(child.id, child.workflow, child.version, child.plan, input, run.fields.priority, child.keys)
+    Runs.admit(started)
     put(started, 'depth', depth)
     put(started, 'parentId', run.id)
     put(node.scope, 'c' .. node.index, child.id)
   end
   if child.awaited then
     put(started, 'waiter', node.ref)
-    wait.children, wait.child, wait.had_child = wait.children + 1, child.id, true
+    wait.children, wait.child = wait.children + 1, child.id
   end
+  wait.had_child = true
   return true
 end
 
@@ -135,12 +144,13 @@ function Waits.suspend(node, order, payloads)
   end
   if order.child and not await_child(node, wait, order.child, payloads[order.child.input]) then return end
 
+  wait.topic = order.event
   local early = order.event and take_oldest(run, 'mail:', order.event)
   local due = order.wake_at or order.wake_in and tx.now + order.wake_in
   if early then
     wake(node, early)
   elseif due and due <= tx.now then
-    wake(node, '{"kind":"timer"}')
+    wake(node, TIMER)
   else
     if order.event then wait.event = line_up(run, 'listeners:', order.event, node.ref) end
     if due then redis.call('ZADD', TIMERS, due, node.ref) end
@@ -170,7 +180,15 @@ end
 
 -- A sleep or a wait for an event starts over when its run is resumed, so only the others keep anything.
 function Waits.finish(node, may_be_resumed)
-  if may_be_resumed and (node.spec.arms or node.wait.had_child) then return Resume.keep(node.scope.run, node.ref) end
+  if may_be_resumed and (node.spec.arms or node.wait.had_child) then
+    node.wait.kept = true
+    return Resume.keep(node.scope.run, node.ref)
+  end
+  local unused = may_be_resumed and node.wait.topic and redis.call('LINDEX', inbox_key(node), 0)
+  if unused and unused ~= TIMER then -- The node was cut off before it could take its event.
+    local listener = take_oldest(node.scope.run, 'listeners:', node.wait.topic)
+    if listener then wake(find_node(listener), unused) else line_up(node.scope.run, 'mail:', node.wait.topic, unused, true) end
+  end
   redis.call('UNLINK', inbox_key(node), PREFIX .. 'kept:' .. node.ref)
   if node.spec.arms then Resume.free_inside(node) end
   node.wait = false

@@ -45,25 +45,29 @@ query('cron_cursors', PROGRESS, function(keys)
   return reply
 end)
 
--- id, workflow, version and digest (both empty for the current version), input, idempotency key, priority, the trigger
--- node that fired, a schedule's key and the cursor that it must still have -> the run's id, or nothing without the plan
+-- id, workflow, version and digest (both empty for the current version), input, options (JSON, or empty)
+-- -> the run's id; nothing without the plan; { version, digest } if the caller has to work out the keys of its limits
 transition('enqueue', NEW_WORK, function(args)
-  local id, workflow, version, digest, schedule = args[1], args[2], args[3], args[4], args[9]
-  local key = args[6] ~= '' and PREFIX .. 'idempotency:' .. args[6]
+  local id, workflow, version, digest = args[1], args[2], args[3], args[4]
+  local options = args[6] ~= '' and cjson.decode(args[6]) or {}
+  local key = options.idempotency_key and PREFIX .. 'idempotency:' .. options.idempotency_key
   local earlier = key and redis.call('GET', key)
   if earlier then return earlier end
   if redis.call('ZSCORE', RUNS, id) or redis.call('ZSCORE', FORGOTTEN, id) then return id end
-  if schedule and redis.call('HGET', CURSORS, schedule) ~= args[10] then return id end
+  if options.schedule and redis.call('HGET', CURSORS, options.schedule) ~= options.cursor then return id end
   if digest == '' then
     version, digest = current_version(workflow)
     if not digest then return end
   elseif not Runs.has_plan(digest) then
     return
   end
+  if plan_record(digest, 'root').keyed and not options.keys then return { version, digest } end
+
   if key then redis.call('SET', key, id, 'EX', IDEMPOTENCY_SECONDS) end
-  if schedule then redis.call('HSET', CURSORS, schedule, tx.now) end
-  local run = Runs.create(id, workflow, version, digest, args[5], args[7] ~= '0' and args[7])
-  local fired = run.arm.triggers[args[8]]
+  if options.schedule then redis.call('HSET', CURSORS, options.schedule, tx.now) end
+  local run = Runs.create(id, workflow, version, digest, args[5], options.priority, options.keys)
+  local fired, due = run.arm.triggers[options.fired or ''], options.at or tx.now + (options.delay or 0)
   if fired then put(run, 'fired', fired) else run.fields.fired = false end
+  if due > tx.now then Runs.delay(run, due) else Runs.admit(run) end
   return id
 end)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-from edgewise.nodes.paths import parse_path
+from edgewise.orchestrator.definitions.paths import parse_path
 
 _STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""
 _REGEX = r"(?<=[(,=:])\s*/(?:[^/\\\n]|\\.)++/"

@@ -5,13 +5,15 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from edgewise.nodes.errors import ExpressionError
-
 _QUOTED = r"""(?:"(?:[^"\\]|\\["'\\])*"|'(?:[^'\\]|\\["'\\])*')"""
 _ROOT = re.compile(rf"\$node\s*\[\s*(?P<name>{_QUOTED})\s*\]|\$inputs?\b|\w[\w-]*")
 _STEP = re.compile(rf"(?P<dot>\??\.)(?P<key>[\w$][\w$-]*)|(?P<maybe>\?\.)?\[\s*(?P<index>[0-9]+|{_QUOTED})\s*\]")
 # These have the shape of a path, but are JavaScript unless a node has that id.
 _JAVASCRIPT_ROOT = re.compile(r"true|false|null|undefined|NaN|Infinity|Math|Number|[0-9][0-9e_-]*")
+
+
+class MissingValue(LookupError):
+    pass
 
 
 class Step(NamedTuple):
@@ -51,7 +53,7 @@ class Path:
             elif self.in_code and value is not None:
                 value = None
             else:
-                raise ExpressionError(
+                raise MissingValue(
                     f"{{{{{self.text}}}}} has no value: there is no {key!r} in {_describe(value)}{self.hint}"
                 )
         return value

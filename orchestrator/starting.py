@@ -1,0 +1,142 @@
+"""Starting runs."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+from edgewise.orchestrator import jsontext
+from edgewise.orchestrator.definitions.durations import milliseconds
+from edgewise.orchestrator.definitions.ir import MAX_PRIORITY
+from edgewise.orchestrator.definitions.paths import MissingValue, Path
+from edgewise.orchestrator.definitions.reading import encode_definition
+from edgewise.orchestrator.directory import Entry
+from edgewise.orchestrator.errors import InvalidInput, InvalidWorkflow, NotFound
+from edgewise.orchestrator.planning.limits import resolve
+from edgewise.orchestrator.planning.plan import Plan, compile_plan
+from edgewise.orchestrator.state.current import Version
+from edgewise.orchestrator.state.live import LiveRuns, Options, Order
+from edgewise.orchestrator.workflows import Workflows, could_be_a_name
+
+UNNAMED = "workflow"
+Delay = timedelta | float | str
+_MAX_KEY = 1000
+_PLAN_CACHE_SECONDS = 10  # How soon a definition that is enqueued again sees changed node types.
+_ORDERS_AT_ONCE = 100
+
+
+def options_from(priority: int | None, delay: Delay | None, at: datetime | None) -> Options:
+    options: Options = {}
+    if priority is not None:
+        if not isinstance(priority, int) or abs(priority) > MAX_PRIORITY:
+            raise InvalidInput(
+                f"priority must be a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}, not {priority!r}"
+            )
+        options["priority"] = int(priority)
+    if delay is not None:
+        try:
+            options["delay"] = milliseconds(
+                delay / timedelta(milliseconds=1) if isinstance(delay, timedelta) else delay
+            )
+        except ValueError as error:
+            raise InvalidInput(f"delay is {delay!r}: {error}") from None
+    if at is not None:
+        if delay is not None or not isinstance(at, datetime) or at.utcoffset() is None:
+            raise InvalidInput(f"at must be a time with a time zone, and given without a delay; it is {at!s}")
+        options["at"] = math.ceil(at.timestamp() * 1000)
+    return options
+
+
+class Starter:
+    def __init__(self, live: LiveRuns, workflows: Workflows) -> None:
+        self._live, self._workflows = live, workflows
+        self._recent_plan = lru_cache(maxsize=32)(lambda text, _period: compile_plan(text, workflows.catalog()))
+
+    def enqueue(self, workflow: Any, inputs: Iterable[Any], keys: Iterable[str | None], options: Options) -> list[str]:
+        """`workflow` is a definition or a saved name. Each input goes with an idempotency key, or None."""
+        plan = None
+        if isinstance(workflow, str):
+            name = owner = workflow
+        else:
+            plan = self._recent_plan(encode_definition(workflow), time.monotonic() // _PLAN_CACHE_SECONDS)
+            # Nameless definitions have nothing to do with each other, so each has its own keys.
+            name, owner = plan.workflow.metadata.name or UNNAMED, plan.workflow.metadata.name or plan.digest
+        return self.start(
+            name, [_order(value, owner, key, options) for value, key in zip(inputs, keys, strict=True)], plan
+        )
+
+    def fire(
+        self, entry: Entry[Any], run_input: Any, key: str | None, source: str, options: Options | None = None
+    ) -> str:
+        """Starts a workflow by a trigger. Each `source` has its own keys, so that none can get another's run."""
+        name, fired = entry.workflow.name, Options(fired=entry.node_id or "")
+        return self.start(name, [_order(run_input, f"{name}\n{source}", key, fired | (options or Options()))])[0]
+
+    def emit(self, event_type: str, payload: Any, key: str | None = None) -> dict[str, str]:
+        """Starts each workflow that has a trigger for the event. Returns the runs' ids by workflow."""
+        started, refusals = {}, []
+        for name, entry in self._workflows.directory().listeners.get(event_type, {}).items():
+            try:
+                with suppress(NotFound):  # It has just been deleted.
+                    started[name] = self.fire(entry, payload, key, f"event {event_type}")
+            except (InvalidInput, InvalidWorkflow) as error:  # One workflow's fault must not cost the others their run.
+                refusals.append(f"workflow {name!r}: {error}")
+        if refusals:
+            raise InvalidInput("; ".join([*refusals, *(f"{name!r} started as {id}" for name, id in started.items())]))
+        return started
+
+    def start(self, name: str, orders: Sequence[Order], plan: Plan | None = None) -> list[str]:
+        version = Version(plan.workflow.metadata.version, plan.digest) if plan else None
+        if not plan and (len(orders) != 1 or not could_be_a_name(name)):
+            version = self._workflows.current_version(name)  # So that all of a batch have the same.
+        ids: list[str] = []
+        while len(ids) < len(orders):
+            # The first goes alone, since it shows what the others need.
+            batch = orders[len(ids) : len(ids) + (_ORDERS_AT_ONCE if ids else 1)]
+            for reply in self._live.enqueue(name, version, batch):
+                if isinstance(reply, str):
+                    ids.append(reply)
+                    continue
+                if reply:
+                    version, orders = reply, [self._with_keys(reply, order) for order in orders]
+                elif plan:
+                    self._workflows.current.store_plan(plan.digest, plan.fields)
+                else:
+                    version = self._workflows.current_version(name)
+                break
+        return ids
+
+    def limit_keys(self, version: Version, run_input: bytes) -> str | None:
+        """As JSON, or None if the workflow's limits have no expressions."""
+        if not (sources := self._live.key_sources(version.plan)):
+            return None
+        value = jsontext.decode(run_input)
+
+        def follow(path: Path) -> Any:
+            return path.follow(value if path.root == "trigger" else {"payload": value})
+
+        try:
+            return jsontext.dumps([resolve(source, follow) for source in sources])
+        except MissingValue as error:
+            raise InvalidInput(f"the input lacks the key of a limit: {error}") from None
+
+    def _with_keys(self, version: Version, order: Order) -> Order:
+        return Order(order.input, order.options | Options(keys=self.limit_keys(version, order.input) or ""))
+
+
+def _order(run_input: Any, owner: str, key: str | None, options: Options) -> Order:
+    if key is not None:
+        if not 0 < len(str(key)) <= _MAX_KEY:
+            raise InvalidInput(f"an idempotency key must have 1 to {_MAX_KEY} characters")
+        options = options | Options(idempotency_key=encode_argument([owner, str(key)], "the idempotency key").decode())
+    return Order(encode_argument(run_input, "the input"), options)
+
+
+def encode_argument(value: Any, what: str) -> bytes:
+    try:
+        return jsontext.encode(value)
+    except jsontext.NotJson as error:
+        raise InvalidInput(f"{what} {error}") from None
