@@ -48,10 +48,10 @@ class Archiver:
     def _read(self, run_ids: list[str], runs: list[Row], events: list[Row]) -> None:
         commands: list[tuple[Any, ...]] = []
         for run_id in run_ids:
-            commands += [("LRANGE", f"{PREFIX}events:{run_id}", 0, -1), ("HGETALL", f"{PREFIX}scope:{run_id}")]
+            commands += [("LRANGE", f"{PREFIX}events:{run_id}", 0, -1), self._live.first_page(run_id)]
         replies = self._connection.send(*commands)
-        for run_id, lines, flat in zip(run_ids, replies[::2], replies[1::2], strict=True):
-            fields = snapshots.as_fields(flat)
+        for run_id, lines, page in zip(run_ids, replies[::2], replies[1::2], strict=True):
+            fields = self._live.scan(run_id, page)
             # Another archiver may have been quicker, or the run resumed, also between the two reads.
             if b"finishedAt" not in fields or (lines and b',"seq":%b,' % fields[b"seq"] not in lines[-1][:120]):
                 continue
@@ -69,7 +69,7 @@ class Archiver:
                     "finished_at": summary["finishedAt"],
                     "summary": dumps(summary),
                     "seq": seq,
-                    "snapshot": self._live.render(run_id, [flat]).decode(),
+                    "snapshot": self._live.render(run_id, fields).decode(),
                     "state": state,
                 }
             )

@@ -18,6 +18,7 @@ from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, ClassVar, NoReturn, TypeVar, cast
 
+import uvloop
 from celery.concurrency.base import BasePool
 
 from edgewise.nodes.call import Call
@@ -132,7 +133,7 @@ class AsyncPool(BasePool):  # type: ignore[misc]
     engine: ClassVar[Engine]
 
     def on_start(self) -> None:
-        self.loop = asyncio.new_event_loop()
+        self.loop = uvloop.new_event_loop()
         # For DNS and to_thread. The usual few threads would be used up by nodes that block in them.
         self.loop.set_default_executor(ThreadPoolExecutor(2 * self.limit, "to_thread"))
         self._threads = ThreadPoolExecutor(self.limit, "task")

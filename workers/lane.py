@@ -34,6 +34,7 @@ from edgewise.workers.options import GRACE_SECONDS, WorkerOptions
 from edgewise.workers.oversight import Overseer
 from edgewise.workers.process_lane import ProcessRuntime, prepare_child
 from edgewise.workers.processes import Parent, kill_session
+from edgewise.workers.receiving import receive_in_batches
 from edgewise.workers.task import NodeTask
 
 _NEW_QUEUES_SECONDS = 0.25
@@ -70,6 +71,8 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
     class Oversight(bootsteps.StartStopStep):  # type: ignore[misc]
         def register_with_event_loop(self, worker: Any, hub: Any) -> None:
             overseer.start(worker, hub)
+            if lane == "async":
+                receive_in_batches(worker.consumer.task_consumer.channel)
             if not options.queues:
                 hub.call_repeatedly(_NEW_QUEUES_SECONDS, take_new_queues, worker)
 

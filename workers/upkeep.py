@@ -77,10 +77,11 @@ class Upkeep:
 
     def _tick(self) -> float:
         """Fires timers, recovers lost tasks, and revokes those whose nodes were canceled."""
-        next_timer_ms, canceled = self._connection.transition("tick")
+        left_over, (next_timer_ms, canceled) = self._connection.call("tick")
         if canceled:
             self._app.control.revoke([task_id.decode() for task_id in canceled], terminate=True)
             self._revoked_at = time.monotonic()
+        if canceled or left_over:
             return 0
         return _TICK_SECONDS if next_timer_ms < 0 else min(float(next_timer_ms) / 1000, _TICK_SECONDS)
 

@@ -1,6 +1,9 @@
 """Compiling a definition to a plan: one record for each node, so that no step of a run reads the whole graph."""
 
+import gc
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -44,6 +47,23 @@ class Plan:
 
 def compile_plan(definition: bytes, catalog: Catalog) -> Plan:
     """Raises InvalidWorkflow with every fault of the definition, which is JSON in either format."""
+    with _collector_paused():
+        return _compile(definition, catalog)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """It would walk a large graph again and again while the graph is being built."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _compile(definition: bytes, catalog: Catalog) -> Plan:
     reading = Reading(definition, lambda name: catalog[name].version if name in catalog else None)
     if reading.workflow:
         graph = Graph(reading.workflow, catalog, reading.problems)

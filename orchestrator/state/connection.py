@@ -121,22 +121,16 @@ class Connection:
         return bool(pool.sentinel_manager.discover_slaves(pool.service_name))
 
     def transition(self, name: str, *args: Argument) -> Any:
-        """Makes a transition, and sees it through if it is too large for one call."""
-        left_over, reply = self.call(name, *args)
-        if left_over:
-            self._work_off()
-        return reply
+        """For workers. What is too large for one call is left to the upkeep, so that it holds up no process."""
+        return self.call(name, *args)[1]
 
     def durable_transitions(self, name: str, calls: Iterable[Sequence[Argument]]) -> list[Any]:
-        """For what a user is told has been accepted."""
+        """For what a user is told has been accepted. They are seen through, however many calls that takes."""
         replies = self._send_durably(*[self.function(name, *args) for args in calls])
-        if any(left_over for left_over, _ in replies):
-            self._work_off()
+        left_over = any(more for more, _ in replies)
+        while left_over:
+            left_over, _ = self.call("advance")
         return [reply for _, reply in replies]
-
-    def _work_off(self) -> None:
-        while self.call("advance")[0]:
-            pass
 
     def command(self, *args: Argument) -> Any:
         return self.send(args)[0]

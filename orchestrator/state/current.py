@@ -32,7 +32,9 @@ class CurrentWorkflows:
         flat = [part for pair in fields.items() for part in pair]
         for start in range(0, len(flat), _PLAN_FIELDS_PER_CALL):
             end = start + _PLAN_FIELDS_PER_CALL
-            self._connection.call("store_plan", digest, int(end >= len(flat)), *flat[start:end])
+            # Written directly, since Lua would hold up Redis while it copies a large part.
+            self._connection.command("HSET", f"{PREFIX}plan:{digest}", *flat[start:end])
+            self._connection.call("store_plan", digest, int(end >= len(flat)))
 
     def get(self, name: str) -> Version | None:
         reply = self._connection.call("get_current", name)

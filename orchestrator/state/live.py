@@ -11,13 +11,14 @@ from edgewise.orchestrator.errors import InvalidInput, NotFound, RedisFull
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.limits import KeySource
 from edgewise.orchestrator.state import snapshots
-from edgewise.orchestrator.state.connection import PREFIX, Argument, Connection
+from edgewise.orchestrator.state.connection import PREFIX, Argument, Command, Connection
 from edgewise.orchestrator.state.current import Version
 from edgewise.orchestrator.state.presence import Worker, live_workers, what_is_missing
-from edgewise.orchestrator.state.snapshots import NodeKey
+from edgewise.orchestrator.state.snapshots import Fields, NodeKey, as_fields
 from edgewise.orchestrator.views import ENDED, RunSummary
 
 _LIST_PAGE = 500
+_FIRST_FIELDS, _FIELDS_PER_PAGE = 100, 4000
 EVENT_PAGE = 2000
 _last_micros = 0
 
@@ -122,25 +123,56 @@ class LiveRuns:
 
     def snapshot(self, run_id: str) -> bytes:
         """Raises NotFound if the run is not in Redis."""
-        return self.render(run_id, self.connection.call("read", run_id))
+        flat, *arms = self.connection.call("read", run_id)
+        run = self.scan(run_id) if flat is None else as_fields(flat)
+        return self.render(run_id, run, [] if b"finishedAt" in run else list(map(as_fields, arms)))
 
     def final_snapshot(self, run_id: str, seconds: float) -> bytes | None:
         """Waits a little for the run to end; `seconds` must be well under the socket timeout."""
-        scopes = self.connection.call("watch", run_id)
-        if scopes is None and seconds >= 0.001:
+        first_page = self.first_page(run_id)
+        is_going, page = self.connection.send(self.connection.function("watch", run_id), first_page)
+        if is_going and seconds >= 0.001:
             done = f"{PREFIX}done:{run_id}"
-            # Moving the element onto its own list leaves it there for others who wait.
-            wait = ("BLMOVE", done, done, "LEFT", "LEFT", f"{seconds:.3f}")
-            try:
-                _, scopes = self.connection.send(wait, self.connection.function("watch", run_id))
+            try:  # Moving the element onto its own list leaves it there for others who wait.
+                has_ended, page = self.connection.send(
+                    ("BLMOVE", done, done, "LEFT", "LEFT", f"{seconds:.3f}"), first_page
+                )
+                is_going = not has_ended
             except RedisFull:  # It refuses BLMOVE then.
                 time.sleep(min(seconds, 0.1))
-        return None if scopes is None else self.render(run_id, scopes)
+        if is_going:
+            return None
+        run = self.scan(run_id, page)
+        return self.render(run_id, run) if not run or b"finishedAt" in run else None  # It may just have been resumed.
 
-    def render(self, run_id: str, scopes: Sequence[Sequence[bytes]]) -> bytes:
-        if not scopes:
+    @staticmethod
+    def first_page(run_id: str) -> Command:
+        return "HSCAN", f"{PREFIX}scope:{run_id}", 0, "COUNT", _FIRST_FIELDS
+
+    def scan(self, run_id: str, page: Sequence[Any] | None = None) -> Fields:
+        """The run's own fields; empty if it is not in Redis. Reading in pages keeps a huge run from holding up others."""
+        if page and page[0] == b"0":
+            return as_fields(page[1])
+        key = f"{PREFIX}scope:{run_id}"
+        while True:
+            seq, fields = self.connection.command("HGET", key, "seq"), self._scan_pages(key)
+            now, finished = self.connection.command("HMGET", key, "seq", "finishedAt")
+            # A run that is going may be seen at several moments, but never as ended with a part from before.
+            if now == seq or (now and not finished and b"finishedAt" not in fields):
+                return fields
+            if not now:
+                return {}
+
+    def _scan_pages(self, key: str) -> Fields:
+        cursor, fields = b"", {}
+        while cursor != b"0":
+            cursor, flat = self.connection.command("HSCAN", key, cursor or 0, "COUNT", _FIELDS_PER_PAGE)
+            fields |= as_fields(flat)
+        return fields
+
+    def render(self, run_id: str, run: Fields, arms: Sequence[Fields] = ()) -> bytes:
+        if not run:
             raise NotFound(run_id)
-        run, *arms = map(snapshots.as_fields, scopes)
         workers: list[Worker] | None = None
 
         def missing_for(key: NodeKey) -> str | None:
@@ -174,7 +206,7 @@ class LiveRuns:
         return value
 
     def plan_fields(self, digest: str) -> dict[str, str]:
-        fields = snapshots.as_fields(self.connection.command("HGETALL", f"{PREFIX}plan:{digest}"))
+        fields = self._scan_pages(f"{PREFIX}plan:{digest}")
         return {name.decode(): value.decode() for name, value in fields.items() if name != b"uses"}
 
     def _fetch_node_keys(self, digest: str) -> list[NodeKey]:

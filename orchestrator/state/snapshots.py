@@ -76,7 +76,7 @@ def _iteration(arm: Fields) -> list[int]:
 
 
 def _output(index: bytes, handle: bytes, fields: Fields) -> bytes:
-    return fields[b"v%b.%b" % (index, handle)] if handle else b"null"
+    return fields.get(b"v%b.%b" % (index, handle), b"null") if handle else b"null"
 
 
 def _node_json(index: bytes, fields: Fields) -> bytes:

@@ -114,6 +114,7 @@ def test_an_event_that_a_node_had_not_taken_yet_is_kept(real_stepper, resume):
     run.send_event("go", 1)
     run.send_event("go", 2)
     run.cancel()
+    real_stepper.run_all()
     assert resume(run).output == {"payload": 1}
 
 

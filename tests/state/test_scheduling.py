@@ -38,7 +38,7 @@ def test_a_node_that_was_slow_gets_its_own_task(real_stepper):
 def test_a_small_run_does_not_wait_for_a_huge_one(stepper):
     stepper.enqueue(flow(*adds(200)), 0)
     small = stepper.enqueue(flow(n("small", "probe.add")), 0)
-    for _ in range(8):
+    for _ in range(2):
         stepper.finish(stepper.start())
     assert small.snapshot().status == "succeeded"
 

@@ -92,10 +92,10 @@ def postgres_program(name):
 
 
 class PostgresServer:
-    def __init__(self, password="pw"):
-        self.folder, self.port, self.password = Path(tempfile.mkdtemp()), free_port(), password
+    def __init__(self, *settings):
+        self.folder, self.port, self.password, self.settings = Path(tempfile.mkdtemp()), free_port(), "pw", settings
         self.options = {"cwd": self.folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        (self.folder / "password").write_text(password)
+        (self.folder / "password").write_text(self.password)
         if os.geteuid() == 0:  # It refuses to run as root.
             self.options["user"] = "nobody"
             shutil.chown(self.folder, "nobody")
@@ -116,7 +116,7 @@ class PostgresServer:
         self.start()
 
     def start(self):
-        settings = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        settings = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", *self.settings]
         self.process = subprocess.Popen([postgres_program("postgres"), *settings], **self.options)
         until(self._answers)
 

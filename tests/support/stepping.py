@@ -98,7 +98,10 @@ class Stepper:
         return bool(task.assignment)
 
     def tick(self):
-        self.revoked += [task_id.decode() for task_id in self.connection.transition("tick")[1]]
+        left_over = True
+        while left_over:
+            left_over, (_, canceled) = self.connection.call("tick")
+            self.revoked += map(bytes.decode, canceled)
 
     def make_due(self, what):
         """Brings all `timers` or all `leases` to their end, as time would."""
@@ -114,6 +117,9 @@ class Stepper:
         while True:
             while len(running) < width and (task := self.start()):
                 running.append(task)
+            if not running and self.redis("EXISTS", "edgewise:agenda"):
+                self.connection.call("advance")
+                continue
             if not running:
                 return
             task = running.pop(chance.randrange(len(running)))

@@ -1,9 +1,9 @@
 -- Work that can grow with the graph, done in bounded steps so that Redis stays responsive.
 --
 -- A step is { name, scope id, cursor, ... }. It keeps its scope open until it is done. What one call has no budget
--- for goes on a list in Redis, which the caller, or failing that any worker's upkeep, works off.
+-- for goes on a list in Redis, which every worker's upkeep works off, and a client that is waiting for it.
 
-local BUDGET = 500 -- Nodes and edges that one call visits.
+local BUDGET = 200 -- Nodes and edges that one call visits.
 
 Agenda.steps = {} -- name -> function(scope, cursor, ...), which returns the next cursor, or nil when it is done.
 

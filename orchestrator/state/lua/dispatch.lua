@@ -1,6 +1,8 @@
 -- Getting ready nodes to workers: the run's concurrency limit, the ready queues, and Celery's messages.
 
-local CELERY_BACKLOG = 4 -- Messages in a Celery list. Everything else waits here, where its order can still change.
+-- Messages in a Celery list. Everything else waits here, where its order can still change. The async lane has room for
+-- many nodes at once, and would stall between messages with so few.
+local PROCESS_BACKLOG, ASYNC_BACKLOG = 4, 64
 local DELIVERY_MS = 5000 -- A message that has left its list and is not claimed after this long counts as lost.
 
 -- Tasks ---------------------------------------------------------------------------------------------------------
@@ -121,10 +123,17 @@ end
 
 -- Celery --------------------------------------------------------------------------------------------------------
 
-local lowest_sent = {} -- queue -> the lowest priority that its Celery list may hold
+local BULK_TURNS = 8
+local lowest_sent = {} -- queue -> the lowest rank that its Celery list may hold
+
+-- The run's priority, a little less if it has a long line of nodes in the queue.
+local function rank_of(run, queue)
+  local level = tonumber(run.fields.priority) or 0
+  return (get(run, queue) or 0) - (turns_of(queue)[level] or 0) > BULK_TURNS and level - 0.5 or level
+end
 
 local function send(node, queue)
-  lowest_sent[queue] = math.min(lowest_sent[queue] or math.huge, tonumber(node.scope.run.fields.priority) or 0)
+  lowest_sent[queue] = math.min(lowest_sent[queue] or math.huge, rank_of(node.scope.run, queue))
   local spec = node.spec
   local id = string.sub(redis.sha1hex(node.ref .. tx.timestamp), 1, 32)
   Nodes.move(node, 'dispatched')
@@ -143,7 +152,7 @@ local function send(node, queue)
 end
 
 local function top_up(queue)
-  for _ = redis.call('LLEN', queue) + 1, CELERY_BACKLOG do
+  for _ = redis.call('LLEN', queue) + 1, string.sub(queue, -6) == '.async' and ASYNC_BACKLOG or PROCESS_BACKLOG do
     local node = pop_ready(queue)
     if not node then return end
     send(node, queue)
@@ -168,8 +177,10 @@ local function recall(queue)
       redis.call('LREM', queue, 1, message)
       Dispatch.withdraw(task.node)
       Nodes.move(task.node, 'queued')
-      local level = tonumber(task.node.scope.run.fields.priority) or 0
-      redis.call('ZADD', ready_key(queue), (turns_of(queue)[level] or 0) - level * LEVEL, task.node.ref)
+      local rank = rank_of(task.node.scope.run, queue)
+      local level = math.ceil(rank)
+      local turn = (turns_of(queue)[level] or 0) + (rank < level and 2 or 0) -- After a newcomer's, or else first again.
+      redis.call('ZADD', ready_key(queue), turn - level * LEVEL, task.node.ref)
     end
   end
 end
@@ -191,17 +202,19 @@ end
 
 -- Queues the nodes that this call made ready, and sends messages for the first in line.
 function Dispatch.flush()
-  local entries = {}
+  if not tx.ready[1] and not next(tx.queues) then return end
+  local entries, urgent = {}, {}
   for _, node in ipairs(tx.ready) do
     if node.state == 'queued' then
       local queue = queue_of(node)
       local score, level = next_score(node.scope.run, queue)
-      if level > (lowest_sent[queue] or level) then recall(queue) end
+      if level > (lowest_sent[queue] or level) then urgent[queue] = urgent[queue] or node.scope.run end
       node.queued, entries[queue] = tx.now_text, entries[queue] or {}
       append(entries[queue], score, node.ref)
     end
   end
   for queue, list in pairs(entries) do
+    if urgent[queue] and rank_of(urgent[queue], queue) > lowest_sent[queue] then recall(queue) end
     call_with('ZADD', ready_key(queue), list)
     tx.queues[queue] = true
   end

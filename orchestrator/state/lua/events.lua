@@ -36,7 +36,7 @@ end
 local function emit(run, kind, details)
   local events = run.events
   if not events then
-    events = {}
+    events = { nil, nil }
     run.events = events
   end
   local seq = add(run, 'seq', 1)

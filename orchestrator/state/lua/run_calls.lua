@@ -66,24 +66,23 @@ query('import', NEW_WORK, function(args)
   return 1
 end)
 
--- id -> the fields of the run's scope and of each open arm, or {} if the run is not in Redis
+-- id -> the fields of the run's scope, or nothing if the caller had better scan it; then those of each open arm
 query('read', READS, function(args)
-  local scopes = { redis.call('HGETALL', PREFIX .. 'scope:' .. args[1]) }
-  if not scopes[1][1] then return {} end
+  local key = PREFIX .. 'scope:' .. args[1]
+  local scopes = { redis.call('HLEN', key) <= 2000 and not redis.call('HGET', key, 'large') and redis.call('HGETALL', key) }
   for _, id in ipairs(redis.call('ZRANGE', PREFIX .. 'arms:' .. args[1], 0, -1)) do
     append(scopes, redis.call('HGETALL', PREFIX .. 'scope:' .. id))
   end
   return scopes
 end)
 
--- id -> like `read` once the run has ended. Until then nothing, and its end will push to the run's `done` list.
+-- id -> whether the run is still going. Its end will then push to its `done` list.
 query('watch', PROGRESS, function(args)
   local key = PREFIX .. 'scope:' .. args[1]
   local status = redis.call('HGET', key, 'status')
-  if not status then return {} end
-  if FINAL[status] then return { redis.call('HGETALL', key) } end
+  if not status or FINAL[status] then return 0 end
   redis.call('HSETNX', key, 'watched', 1)
-  return false
+  return 1
 end)
 
 -- The seq of the last event that has moved to SQL, and the run's status.

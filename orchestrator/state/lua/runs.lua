@@ -14,10 +14,9 @@ function Runs.has_plan(digest)
 end
 
 -- A large plan arrives in parts, and counts as stored once it has `uses`.
-function Runs.store_plan(digest, is_last_part, fields)
+function Runs.store_plan(digest, is_last_part)
   local key = plan_key(digest)
   if Runs.has_plan(digest) then return end
-  call_with('HSET', key, fields)
   if is_last_part then
     redis.call('HSET', key, 'uses', 0)
     call_with('SADD', QUEUES, cjson.decode(redis.call('HGET', key, 'queues')))
@@ -42,9 +41,8 @@ function Runs.create(id, workflow, version, digest, input, priority, keys)
   put(run, 'seq', 0)
   put(run, 'active', 0)
   priority = priority or run.arm.priority
-  if tonumber(priority) ~= 0 then put(run, 'priority', priority) else run.fields.priority = false end
+  if tonumber(priority) ~= 0 then put(run, 'priority', priority) end
   if keys then put(run, 'g0', keys) end
-  run.fields.resumed = false
   count('started', '', 1)
   Scopes.open(run, input)
   return run

@@ -27,9 +27,9 @@ function Agenda.steps.enter(scope, cursor)
 end
 
 function Scopes.open(scope, input)
-  scope.fields.stopped = false
+  scope.is_new, scope.fields.stopped = true, false
   put(scope, 'createdAt', tx.timestamp)
-  put(scope, 'input', input)
+  put_value(scope, 'input', input)
   put(scope, 'open', scope.arm.size)
   put(scope, 'last', 0)
 end

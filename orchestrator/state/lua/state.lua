@@ -18,9 +18,10 @@ local tx -- What the current call has read, changed and still has to do.
 
 local UNPACK_LIMIT = 4000 -- Even, so that pairs stay together. Lua's stack holds 8,000.
 
-local function call_with(command, key, list)
-  for first = 1, #list, UNPACK_LIMIT do
-    redis.call(command, key, unpack(list, first, math.min(first + UNPACK_LIMIT - 1, #list)))
+local function call_with(command, key, list, length)
+  length = length or #list
+  for first = 1, length, UNPACK_LIMIT do
+    redis.call(command, key, unpack(list, first, length - first < UNPACK_LIMIT and length or first + UNPACK_LIMIT - 1))
   end
 end
 
@@ -52,7 +53,7 @@ end
 local function get(scope, field)
   local value = scope.fields[field]
   if value == nil then
-    value = redis.call('HGET', scope.key, field)
+    value = not scope.is_new and redis.call('HGET', scope.key, field)
     scope.fields[field] = value
   end
   return value
@@ -64,6 +65,14 @@ local function put(scope, field, value)
   scope.changed[field] = true
 end
 
+-- A value from a user. The run notes whether it has any that are too large to pass through Lua.
+local LARGE_BYTES = 8192
+
+local function put_value(scope, field, value)
+  put(scope, field, value)
+  if #value > LARGE_BYTES then put(scope.run, 'large', 1) end
+end
+
 local function add(scope, field, amount)
   local total = (get(scope, field) or 0) + amount
   put(scope, field, total)
@@ -72,18 +81,27 @@ end
 
 local function prefetch(scope, fields)
   local known, values = scope.fields, redis.call('HMGET', scope.key, unpack(fields))
-  for position, field in ipairs(fields) do
+  for position = 1, #fields do
+    local field = fields[position]
     if known[field] == nil then known[field] = values[position] end
   end
 end
 
+-- Lua resizes a table at every power of two, which costs more than the commands do. The nils only reserve room.
+local function roomy_table()
+  return { a = nil, b = nil, c = nil, d = nil, e = nil, f = nil, g = nil, h = nil, i = nil }
+end
+
 local function new_scope(id)
-  local scope = { id = id, key = PREFIX .. 'scope:' .. id, fields = {}, changed = {}, nodes = {} }
+  local scope = {
+    id = id, key = PREFIX .. 'scope:' .. id, fields = roomy_table(), changed = roomy_table(), nodes = { a = nil, b = nil, c = nil },
+    run = nil, arm = nil, events = nil,
+  }
   tx.scopes[id] = scope
   return scope
 end
 
-local RUN_HEADER = { 'open', 'last', 'stopped', 'plan', 'status', 'seq', 'active', 'priority' }
+local RUN_HEADER = { 'open', 'last', 'stopped', 'plan', 'status', 'seq', 'active', 'priority', 'large' }
 local ARM_HEADER = { 'open', 'last', 'stopped', 'arm', 'iteration' }
 local find_node
 
@@ -122,8 +140,9 @@ local function node_at(scope, index)
   local node = scope.nodes[index]
   if node then return node end
   local spec = plan_record(scope.run.fields.plan, index)
-  local record = get(scope, spec.record) or 'pending|0|0|0||||||'
-  local state, attempts, failures, losses, output, started, finished, task, lane, queued = string.match(record, RECORD)
+  local record = get(scope, spec.record)
+  local state, attempts, failures, losses, output, started, finished, task, lane, queued = 'pending', '0', '0', '0', '', '', '', '', '', ''
+  if record then state, attempts, failures, losses, output, started, finished, task, lane, queued = string.match(record, RECORD) end
   node = {
     scope = scope, index = index, spec = spec, ref = scope.id .. spec.suffix, changed = false,
     state = state, attempts = attempts, failures = failures, losses = losses,
@@ -165,7 +184,7 @@ local function write_scope(scope)
       if node.wait then put(scope, 'w' .. node.index, cjson.encode(node.wait)) end
     end
   end
-  local written, deleted, length = {}, nil, 0
+  local written, deleted, length = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }, nil, 0
   for field in pairs(scope.changed) do
     local value = scope.fields[field]
     if value then
@@ -175,6 +194,6 @@ local function write_scope(scope)
       append(deleted, field)
     end
   end
-  call_with('HSET', scope.key, written)
+  call_with('HSET', scope.key, written, length)
   if deleted then call_with('HDEL', scope.key, deleted) end
 end

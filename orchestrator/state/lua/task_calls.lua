@@ -2,11 +2,11 @@
 
 local LEASE_MS = 10000
 local HAND_BACK_MS = 250
-local LARGE_BYTES = 8192
 
 -- A large value is given as { key, field, stamp }, for the worker to fetch if the node does read it. The stamp tells
 -- apart the values that the field has had, so that a worker can keep one that many nodes read.
 local function value_or_address(scope, field, stamp)
+  if not scope.run.fields.large then return get(scope, field) end
   local known = scope.fields[field]
   if (known and #known or redis.call('HSTRLEN', scope.key, field)) <= LARGE_BYTES then return get(scope, field) end
   return { scope.key, field, stamp or get(scope, 'createdAt') }
@@ -15,6 +15,7 @@ end
 local function inputs_of(node)
   if node.spec.wide then return { node.scope.key } end -- The worker has the fields, and fetches them itself.
   local active, has_address = {}, false
+  if node.spec.degree == 1 and not node.scope.run.fields.large then return '[' .. get(node.scope, node.spec.inputs[1]) .. ']' end
   for _, field in ipairs(node.spec.inputs) do
     local input = value_or_address(node.scope, field, '')
     active[#active + 1], has_address = input or nil, has_address or type(input) == 'table'
@@ -116,7 +117,7 @@ hand_in('succeed', function(node, args)
     node.scope.fields[value_field(node, handle)] = false
   end
   for position = 9, #args, 2 do
-    put(node.scope, value_field(node, args[position]), args[position + 1])
+    put_value(node.scope, value_field(node, args[position]), args[position + 1])
   end
   Nodes.conclude(node, verdict)
 end)

@@ -12,10 +12,9 @@ local function current_version(name)
   if digest and Runs.has_plan(digest) then return version, digest end
 end
 
--- digest, is the last part, then fields and values
-query('store_plan', NEW_WORK, function(args)
-  local digest, is_last_part = table.remove(args, 1), table.remove(args, 1) == '1'
-  Runs.store_plan(digest, is_last_part, args)
+-- Follows each part of a plan that the caller writes. digest, is it the last
+query('store_plan', PROGRESS, function(args)
+  Runs.store_plan(args[1], args[2] == '1')
 end)
 
 -- name, version, digest or 'deleted'
@@ -67,7 +66,7 @@ transition('enqueue', NEW_WORK, function(args)
   if options.schedule then redis.call('HSET', CURSORS, options.schedule, tx.now) end
   local run = Runs.create(id, workflow, version, digest, args[5], options.priority, options.keys)
   local fired, due = run.arm.triggers[options.fired or ''], options.at or tx.now + (options.delay or 0)
-  if fired then put(run, 'fired', fired) else run.fields.fired = false end
+  if fired then put(run, 'fired', fired) end
   if due > tx.now then Runs.delay(run, due) else Runs.admit(run) end
   return id
 end)

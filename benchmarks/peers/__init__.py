@@ -1,0 +1,1 @@
+"""Each module runs the workloads on one system, tuned as well as we know how."""
