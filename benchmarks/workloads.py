@@ -69,7 +69,7 @@ def _timed(run, name, inputs):
 
 def _once(run, name):
     for _ in range(12):  # Until what the last one put off, such as archiving, is done.
-        if psutil.cpu_percent(0.25) < 25:
+        if psutil.cpu_percent(0.15) < 25:
             break
     if name != "latency":
         return _timed(run, name, WORKLOADS[name].inputs)
@@ -81,9 +81,9 @@ def measure(run, names=None):
     """Prints each workload's milliseconds as JSON. Quick ones are repeated, and give their median."""
     figures = {}
     for name in names or sys.argv[2:] or WORKLOADS:
-        _timed(run, name, WORKLOADS[name].inputs[:100])
+        _timed(run, name, WORKLOADS[name].inputs[: max(len(WORKLOADS[name].inputs) // 10, 1)])  # To warm up.
         samples, began = [], time.monotonic()
-        while len(samples) < 5 and time.monotonic() - began < 2:
+        while len(samples) < 5 and time.monotonic() - began < 1.2:
             samples.append(_once(run, name))
         figures[name] = round(statistics.median(samples), 2)
     print(json.dumps(figures), flush=True)

@@ -79,9 +79,9 @@ def order_flow():
         fetch("ship", "label"),
         n("tracking", "set", value="{{ship.body.n}}"),
         n("notify", "inc"),
-        edges="""start>parse parse>valid valid:false>reject valid:true>order order>user order>stock user>price stock>price
-            price>tier tier:member>discount tier:default>guest discount>tax guest>tax tax>charge charge>paid
-            paid:false>declined paid:true>invoice invoice>label label>ship ship>tracking tracking>notify""",
+        edges="""start>parse parse>valid valid:false>reject valid:true>order order>user order>stock user>price
+            stock>price price>tier tier:member>discount tier:default>guest discount>tax guest>tax tax>charge
+            charge>paid paid:false>declined paid:true>invoice invoice>label label>ship ship>tracking tracking>notify""",
     )
 
 

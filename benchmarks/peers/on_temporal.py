@@ -82,7 +82,8 @@ async def connect(address):
 
 async def set_up(stack, is_local):
     port, quiet = free_port(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    options = f"server start-dev --headless --ip 127.0.0.1 --port {port} --http-port {free_port()} --metrics-port {free_port()}"
+    ports = f"--port {port} --http-port {free_port()} --metrics-port {free_port()}"
+    options = f"server start-dev --headless --ip 127.0.0.1 {ports}"
     command = ["temporal", *options.split(), *(f"--dynamic-config-value={each}" for each in SETTINGS)]
     stack.callback(
         kill_tree, subprocess.Popen(command, env={**os.environ, "TEMPORAL_VERSION_CHECK_DISABLED": "1"}, **quiet)

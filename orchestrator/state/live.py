@@ -150,7 +150,7 @@ class LiveRuns:
         return "HSCAN", f"{PREFIX}scope:{run_id}", 0, "COUNT", _FIRST_FIELDS
 
     def scan(self, run_id: str, page: Sequence[Any] | None = None) -> Fields:
-        """The run's own fields; empty if it is not in Redis. Reading in pages keeps a huge run from holding up others."""
+        """The run's own fields; empty if it is not in Redis. Pages keep a huge run from holding up others."""
         if page and page[0] == b"0":
             return as_fields(page[1])
         key = f"{PREFIX}scope:{run_id}"

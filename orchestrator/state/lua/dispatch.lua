@@ -66,16 +66,19 @@ local function next_score(run, queue)
     local first = redis.call('ZRANGE', ready_key(queue), base, base + LEVEL - 1, 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')
     turns[level] = (first[2] or base) - base
   end
-  local turn = math.max(turns[level], tonumber(get(run, queue)) or 0) + 1
+  -- A run's first few nodes share one turn, counted in fractions. So a backlog of small runs is finished run by run.
+  local last = tonumber(get(run, queue))
+  local turn = not last and turns[level] + 1.25 or last % 1 > 0 and last + 0.25 or math.max(turns[level], last) + 1
   put(run, queue, turn)
-  return base + turn, level
+  return base + math.floor(turn), level
 end
 
 local function pop_ready(queue)
   local head = redis.call('ZPOPMIN', ready_key(queue))
   if not head[1] then return nil end
   local node, score = find_node(head[1]), tonumber(head[2])
-  turns_of(queue)[level_of(score)] = score % LEVEL
+  local turns, level = turns_of(queue), level_of(score)
+  turns[level] = math.max(turns[level] or 0, score % LEVEL)
   if not node then return pop_ready(queue) end
   return node, head[2]
 end
