@@ -1,0 +1,72 @@
+import { parse, stringify } from "./json";
+import { bytesOf, session, signOut } from "./session";
+import type * as T from "./types";
+
+export class ApiError extends Error {
+  constructor(
+    /** 0 if the server did not answer. */
+    readonly status: number,
+    readonly detail: string,
+    readonly errors: T.Fault[] = [],
+  ) {
+    super(detail);
+  }
+
+  get isTemporary(): boolean {
+    return [0, 502, 503, 504].includes(this.status);
+  }
+}
+
+function refusal(status: number, text: string): ApiError {
+  const fallback = `The server answered with status ${status}.`;
+  try {
+    const { detail, errors } = parse<{ detail?: unknown; errors?: T.Fault[] }>(text);
+    return new ApiError(status, typeof detail === "string" ? detail : fallback, errors);
+  } catch {
+    return new ApiError(status, fallback); // A proxy's own page.
+  }
+}
+
+/** `path` starts with `/api`. Throws an ApiError. */
+export async function request<Answer>(method: string, path: string, body?: unknown, token = session.get().token): Promise<Answer> {
+  const headers = { authorization: `Bearer ${bytesOf(token ?? "")}`, "content-type": "application/json" };
+  const options = { method, headers, body: body === undefined ? undefined : stringify(body) };
+  let response: Response, text: string;
+  try {
+    response = await fetch(path, options);
+    text = await response.text();
+  } catch {
+    throw new ApiError(0, "The server cannot be reached.");
+  }
+  if (response.status === 401 && token === session.get().token) signOut({ wasRefused: true });
+  if (!response.ok) throw refusal(response.status, text);
+  return parse<Answer>(text || "null");
+}
+
+export function queryString(values: Record<string, string | number | undefined>): string {
+  const given = Object.entries(values).flatMap(([key, value]) => (value ? [[key, String(value)]] : []));
+  return given.length ? `?${new URLSearchParams(given)}` : "";
+}
+
+const workflowPath = (name: string) => `/api/workflows/${encodeURIComponent(name)}`;
+const runPath = (id: string) => `/api/executions/${encodeURIComponent(id)}`;
+
+export const api = {
+  checkToken: (token: string) => request<unknown>("GET", "/api/executions?limit=1", undefined, token),
+  nodeTypes: () => request<T.NodeType[]>("GET", "/api/node-types"),
+  validate: (definition: unknown) => request<T.Verdict>("POST", "/api/validate", definition),
+
+  workflows: () => request<T.WorkflowSummary[]>("GET", "/api/workflows"),
+  workflow: (name: string, version?: number) => request<T.Workflow>("GET", workflowPath(name) + queryString({ version })),
+  versions: (name: string) => request<T.VersionSummary[]>("GET", `${workflowPath(name)}/versions`),
+  save: (definition: unknown) => request<T.WorkflowSummary>("POST", "/api/workflows", definition),
+  deleteWorkflow: (name: string) => request<null>("DELETE", workflowPath(name)),
+  start: (name: string, input: unknown) => request<{ id: string }>("POST", `${workflowPath(name)}/executions`, { input }),
+
+  runs: (filter: T.RunFilter) => request<T.RunPage>("GET", `/api/executions${queryString({ ...filter })}`),
+  run: (id: string) => request<T.Snapshot>("GET", `${runPath(id)}?details=true`),
+  definition: (id: string) => request<T.Workflow>("GET", `${runPath(id)}/definition`),
+  cancel: (id: string, force: boolean) => request<unknown>("POST", `${runPath(id)}/cancel`, { force }),
+  resume: (id: string) => request<unknown>("POST", `${runPath(id)}/resume`, {}),
+  signal: (id: string, type: string, payload: unknown) => request<unknown>("POST", `${runPath(id)}/signals`, { type, payload }),
+};

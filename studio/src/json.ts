@@ -1,0 +1,31 @@
+/** JSON that keeps every digit. A number that JavaScript would round becomes a `LosslessNumber`. */
+import { isInteger, isSafeNumber, LosslessNumber, parse as parseLosslessly } from "lossless-json";
+
+export { LosslessNumber };
+
+export type Json = null | boolean | number | LosslessNumber | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+const MAY_BE_ROUNDED = /\d{16}|\d[eE]\+?\d{3}/;
+
+function parseNumber(text: string): number | LosslessNumber {
+  const isExact = isInteger(text) ? Number.isSafeInteger(Number(text)) : isSafeNumber(text);
+  return isExact ? Number(text) : new LosslessNumber(text);
+}
+
+/** Throws a SyntaxError. */
+export function parse<T = Json>(text: string): T {
+  // The built-in parser is several times faster.
+  return (MAY_BE_ROUNDED.test(text) ? parseLosslessly(text, null, parseNumber) : JSON.parse(text)) as T;
+}
+
+/** The library's own would take a user's object with the key `isLosslessNumber` for a number. */
+export function stringify(value: unknown, indent?: number): string {
+  const mark = `number-${Math.random().toString(36).slice(2)}:`;
+  const text = JSON.stringify(value ?? null, (_, each) => (each instanceof LosslessNumber ? mark + each.value : each), indent);
+  return text.replace(new RegExp(`"${mark}([^"]+)"`, "g"), "$1");
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof LosslessNumber);
+}

@@ -1,0 +1,25 @@
+/** Pages live in the URL's hash, since any other path may belong to a webhook. */
+import { queryString } from "./api";
+import type { RunFilter } from "./types";
+
+export const links = {
+  runs: (filter: RunFilter = {}) => `#/runs${queryString({ ...filter })}`,
+  run: (id: string) => `#/runs/${encodeURIComponent(id)}`,
+  workflows: () => "#/workflows",
+  workflow: (name: string, version?: number) => `#/workflows/${encodeURIComponent(name)}${queryString({ version })}`,
+  edit: (name: string) => `#/workflows/${encodeURIComponent(name)}/edit`,
+  newWorkflow: () => "#/new",
+};
+
+export function navigate(link: string): void {
+  location.hash = link;
+}
+
+export function parseRoute(hash: string): { segments: string[]; query: URLSearchParams } {
+  const [path = "", query] = hash.replace(/^#/, "").split("?");
+  try {
+    return { segments: path.split("/").filter(Boolean).map(decodeURIComponent), query: new URLSearchParams(query) };
+  } catch {
+    return { segments: [path], query: new URLSearchParams() }; // A stray % leads to no page.
+  }
+}

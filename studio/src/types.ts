@@ -1,0 +1,165 @@
+/** The shapes of the HTTP API. */
+import type { Json, JsonObject } from "./json";
+
+export type Position = { x: number; y: number };
+export type Duration = number | string;
+
+export interface NodeConfig {
+  retries?: { limit: number; delay?: Duration; backoff?: "constant" | "linear" | "exponential" };
+  timeout?: Duration;
+  continueOnError?: boolean;
+  [other: string]: unknown;
+}
+
+export interface WorkflowNode {
+  id: string;
+  type: string;
+  name?: string;
+  /** The server keeps whatever it is given. */
+  position?: unknown;
+  version?: string;
+  provider?: string;
+  data?: JsonObject;
+  config?: NodeConfig;
+  [other: string]: unknown;
+}
+
+export interface WorkflowEdge {
+  id?: string;
+  source: string;
+  target: string;
+  label?: string;
+  [other: string]: unknown;
+}
+
+export type Trigger =
+  | { type: "manual" }
+  | { type: "http"; path?: string | null; method?: string | null; auth?: JsonObject | null }
+  | { type: "cron"; expression: string; timezone?: string | null }
+  | { type: "event"; eventType: string };
+
+/** The IR. */
+export interface Workflow {
+  kind?: "workflow" | "script";
+  metadata?: { name?: string; description?: string; version?: number; [other: string]: unknown };
+  nodes: WorkflowNode[];
+  edges?: WorkflowEdge[];
+  entryNodeId?: string;
+  trigger?: Trigger;
+  settings?: JsonObject;
+  [other: string]: unknown;
+}
+
+export interface NodeType {
+  type: string;
+  version: string;
+  description: string;
+  lane: string | null;
+  queue: string | null;
+  /** The labels that its edges may have, apart from those that its params add. */
+  handles: string[];
+  /** A JSON Schema. */
+  params: JsonObject;
+}
+
+export interface Fault {
+  code: string;
+  path: string;
+  message: string;
+  nodeId: string | null;
+}
+
+export interface Verdict {
+  valid: boolean;
+  errors: Fault[];
+}
+
+export interface WorkflowSummary {
+  name: string;
+  version: number;
+  kind: "workflow" | "script";
+  description: string | null;
+  createdAt: string;
+  updatedAt: string;
+  triggers: { trigger: Trigger; nodeId: string | null; nextAt: string | null }[];
+}
+
+export interface VersionSummary {
+  version: number;
+  savedAt: string;
+}
+
+export const RUN_STATUSES = ["queued", "running", "waiting", "succeeded", "failed", "canceled"] as const;
+export type RunStatus = (typeof RUN_STATUSES)[number];
+export type NodeStatus = Exclude<RunStatus, "queued"> | "pending" | "skipped";
+
+export interface NodeError {
+  message: string;
+  type: string;
+  nodeId: string;
+}
+
+export interface NodeSnapshot {
+  status: NodeStatus;
+  output: Json;
+  error: NodeError | null;
+  attempts: number;
+  startedAt: string | null;
+  finishedAt: string | null;
+  traceback?: string;
+  childId?: string;
+  /** The handles that got a value, unless that is only `main`, or `then` of a container. */
+  handles?: string[];
+  /** The value on each handle, if there are several. */
+  outputs?: JsonObject;
+  progress?: { done: number; total: number | null };
+  /** The input of the iteration that a loop's body shows. */
+  item?: Json;
+}
+
+export interface RunSummary {
+  id: string;
+  workflow: string;
+  version: number;
+  status: RunStatus;
+  error: NodeError | null;
+  startedAt: string | null;
+  finishedAt: string | null;
+  parentId?: string;
+}
+
+export interface Snapshot extends RunSummary {
+  input: Json;
+  output: Json;
+  nodes: Record<string, NodeSnapshot>;
+  waitingFor?: string[];
+}
+
+export interface RunFilter {
+  status?: string;
+  workflow?: string;
+  before?: string;
+  limit?: number;
+}
+
+export interface RunPage {
+  executions: RunSummary[];
+  next: string | null;
+}
+
+export interface RunEvent {
+  type:
+    | `execution.${"started" | "finished"}`
+    | `node.${"started" | "log" | "retrying" | "waiting" | "finished" | "failed" | "skipped" | "canceled"}`;
+  executionId: string;
+  seq: number;
+  timestamp: string;
+  nodeId?: string;
+  iteration?: number[];
+  attempt?: number;
+  delayMs?: number;
+  level?: string;
+  message?: string;
+  status?: RunStatus;
+  error?: NodeError;
+}
