@@ -1,6 +1,13 @@
 import { parse, stringify } from "./json";
 import { bytesOf, session, signOut } from "./session";
+import { createStore } from "./store";
 import type * as T from "./types";
+
+/** No answer at all, or one from a server or proxy whose services are away. */
+const OUTAGES = [0, 502, 503, 504];
+
+/** How the latest request went. */
+export const isReachable = createStore(true);
 
 export class ApiError extends Error {
   constructor(
@@ -13,7 +20,7 @@ export class ApiError extends Error {
   }
 
   get isTemporary(): boolean {
-    return [0, 502, 503, 504].includes(this.status);
+    return OUTAGES.includes(this.status);
   }
 }
 
@@ -36,8 +43,10 @@ export async function request<Answer>(method: string, path: string, body?: unkno
     response = await fetch(path, options);
     text = await response.text();
   } catch {
+    isReachable.set(false);
     throw new ApiError(0, "The server cannot be reached.");
   }
+  isReachable.set(!OUTAGES.includes(response.status));
   if (response.status === 401 && token === session.get().token) signOut({ wasRefused: true });
   if (!response.ok) throw refusal(response.status, text);
   return parse<Answer>(text || "null");

@@ -1,0 +1,16 @@
+import "@xyflow/react/dist/style.css";
+import "./styles.css";
+import { QueryClientProvider } from "@tanstack/react-query";
+import { createRoot } from "react-dom/client";
+import { queryClient } from "./queries";
+import { signInFromLink } from "./session";
+import { App } from "./shell/App";
+
+signInFromLink();
+addEventListener("hashchange", signInFromLink);
+
+createRoot(document.getElementById("root")!).render(
+  <QueryClientProvider client={queryClient}>
+    <App />
+  </QueryClientProvider>,
+);

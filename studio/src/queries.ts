@@ -1,0 +1,21 @@
+import { QueryClient, useQuery } from "@tanstack/react-query";
+import { api, ApiError } from "./api";
+
+export const POLL_MS = 2000;
+
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    queries: {
+      // The server may be on this machine, so it does not matter whether the browser is online.
+      networkMode: "always",
+      retry: (_, error) => error instanceof ApiError && error.isTemporary,
+      retryDelay: POLL_MS,
+      gcTime: 0,
+    },
+    mutations: { networkMode: "always" },
+  },
+});
+
+export function useWorkflows() {
+  return useQuery({ queryKey: ["workflows"], queryFn: api.workflows, refetchInterval: POLL_MS });
+}

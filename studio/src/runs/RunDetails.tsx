@@ -1,0 +1,34 @@
+import { links } from "../routes";
+import type { Snapshot } from "../types";
+import { Facts } from "../ui/Facts";
+import { JsonBlock } from "../ui/TextBlock";
+import { DateTime, Elapsed } from "../ui/times";
+
+export function RunDetails({ run, onSelect }: { run: Snapshot; onSelect: (id: string) => void }) {
+  const { error } = run;
+  const children = Object.entries(run.nodes).flatMap(([id, { childId }]) =>
+    childId ? [<li key={id}><a href={links.run(childId)}>{id}</a></li>] : [],
+  );
+  return (
+    <aside className="stack" aria-label="Run details">
+      <h2>Run</h2>
+      <Facts
+        facts={{
+          Id: <code>{run.id}</code>,
+          Started: <DateTime time={run.startedAt} />,
+          Duration: <Elapsed span={run} />,
+          "Child runs": children.length > 0 && <ul className="plain-list">{children}</ul>,
+        }}
+      />
+      {error && (
+        <div className="notice error failure">
+          <p><strong>{error.type}</strong>: {error.message}</p>
+          {Object.hasOwn(run.nodes, error.nodeId) && <button onClick={() => onSelect(error.nodeId)}>Show the node</button>}
+        </div>
+      )}
+      <JsonBlock title="Input" value={run.input} />
+      {run.status === "succeeded" && <JsonBlock title="Output" value={run.output} />}
+      <p className="muted small">Select a node to see its input, output and logs.</p>
+    </aside>
+  );
+}

@@ -1,0 +1,46 @@
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { api } from "../api";
+import { links } from "../routes";
+import type { Snapshot, Workflow } from "../types";
+import { ErrorNotice } from "../ui/states";
+import { StatusBadge } from "../ui/StatusBadge";
+import { CancelDialog, SendEventDialog } from "./dialogs";
+import { hasEnded } from "./status";
+
+interface Props {
+  run: Snapshot;
+  workflow: Workflow;
+  isReconnecting: boolean;
+  refresh: () => Promise<unknown>;
+}
+
+export function RunHeader({ run, workflow, isReconnecting, refresh }: Props) {
+  const [dialog, setDialog] = useState<"cancel" | "event" | null>(null);
+  const resume = useMutation({ mutationFn: () => api.resume(run.id), onSettled: () => refresh() });
+  const close = () => setDialog(null);
+  return (
+    <header className="row">
+      <div className="row heading">
+        <h1><a href={links.workflow(run.workflow, run.version)}>{run.workflow}</a></h1>
+        <span className="tag">v{run.version}</span>
+        <span role="status" aria-label="Run status"><StatusBadge status={run.status} /></span>
+        {run.parentId && <a href={links.run(run.parentId)}>Parent run</a>}
+        {isReconnecting && <span className="muted" role="status">Reconnecting…</span>}
+      </div>
+      {!hasEnded(run.status) && (
+        <div className="row">
+          <button onClick={() => setDialog("event")}>Send event</button>
+          <button className="danger" onClick={() => setDialog("cancel")}>Cancel</button>
+        </div>
+      )}
+      {(run.status === "failed" || run.status === "canceled") && (
+        <button className="primary" disabled={resume.isPending} onClick={() => resume.mutate()}>Resume</button>
+      )}
+      <ErrorNotice error={resume.error} />
+      {run.waitingFor && <p className="notice warning">Waiting for {run.waitingFor.join("; ")}</p>}
+      {dialog === "cancel" && <CancelDialog run={run} onClose={close} />}
+      {dialog === "event" && <SendEventDialog run={run} workflow={workflow} onClose={close} />}
+    </header>
+  );
+}

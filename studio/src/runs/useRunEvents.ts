@@ -1,0 +1,43 @@
+import { useEffect, useRef, useState } from "react";
+import type { RunEvent, Snapshot } from "../types";
+import { openRoom } from "./room";
+
+const BATCH_MS = 150;
+/** A long loop makes millions. */
+const KEPT_EVENTS = 100_000;
+
+/** The run's latest events, live. `onNews` follows each batch, and the next batch waits for it. */
+export function useRunEvents({ id, finishedAt }: Snapshot, onNews: () => Promise<unknown>) {
+  const [events, setEvents] = useState<RunEvent[]>([]);
+  const [isReconnecting, setIsReconnecting] = useState(false);
+  const room = useRef<ReturnType<typeof openRoom>>(null);
+
+  useEffect(() => {
+    const unshown: RunEvent[] = [];
+    let isShowing = false;
+
+    async function showInBatches() {
+      isShowing = true;
+      while (unshown.length) {
+        await new Promise((resolve) => setTimeout(resolve, BATCH_MS));
+        const batch = unshown.splice(0);
+        setEvents((shown) => shown.concat(batch).slice(-KEPT_EVENTS));
+        await onNews();
+      }
+      isShowing = false;
+    }
+
+    function receive(event: RunEvent) {
+      unshown.push(event);
+      if (!isShowing) void showInBatches();
+    }
+
+    room.current = openRoom(id, receive, setIsReconnecting);
+    return room.current.close;
+  }, [id, onNews]);
+
+  // A room ends with its run, so a run that was resumed, here or elsewhere, must be joined again.
+  useEffect(() => room.current?.join(), [finishedAt]);
+
+  return { events, isReconnecting };
+}

@@ -1,0 +1,8 @@
+import { useEffect } from "react";
+
+export function useTitle(title: string): void {
+  useEffect(() => {
+    document.title = `${title} · Edgewise`;
+    return () => void (document.title = "Edgewise");
+  }, [title]);
+}
