@@ -1,0 +1,112 @@
+import { type ChangeEvent, useRef, useState } from "react";
+import { ApiError } from "../api";
+import { links } from "../routes";
+import { StartDialog } from "../workflows/dialogs";
+import { useViewportMoves } from "./canvas/viewport";
+import { useEditor } from "./context";
+import { addressOf } from "./leaving";
+import { setMetadata } from "./model/edits";
+import { download, readWorkflow } from "./model/files";
+import { tidy, withPositions } from "./model/placing";
+import { save } from "./model/saving";
+import { useShortcuts } from "./useShortcuts";
+
+function explain(error: unknown): string {
+  if (error instanceof ApiError && error.errors.length) {
+    const more = error.errors.length - 1;
+    return error.errors[0]!.message + (more ? ` (and ${more} more)` : "");
+  }
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function Toolbar() {
+  const { draft, workflow, types, select } = useEditor();
+  const { past, future, stored } = draft.useValue();
+  const { showAll } = useViewportMoves();
+  const [failure, setFailure] = useState<{ text: string; about: unknown }>();
+  const [isSaving, setSaving] = useState(false);
+  const [isStarting, setStarting] = useState(false);
+  const [openedAt] = useState(location.hash);
+  const nameBox = useRef<HTMLInputElement>(null);
+  const filePicker = useRef<HTMLInputElement>(null);
+  const isEmpty = !workflow.nodes.length;
+  const fail = (text: string) => setFailure({ text, about: draft.get().workflow });
+  // By the time it is called, the user may be on another page.
+  const showAddress = () => location.hash === openedAt && location.replace(addressOf(draft));
+
+  async function saveThen(next: () => void) {
+    if (isSaving || isEmpty) return;
+    if (!workflow.metadata?.name) {
+      nameBox.current?.focus();
+      return fail("Give the workflow a name to save it.");
+    }
+    setFailure(undefined);
+    setSaving(true);
+    try {
+      if (await save(draft)) next();
+    } catch (error) {
+      fail(`Not saved: ${explain(error)}`);
+    }
+    setSaving(false);
+  }
+
+  async function importFile({ target }: ChangeEvent<HTMLInputElement>) {
+    const file = target.files?.[0];
+    if (!file) return;
+    try {
+      const imported = withPositions(await readWorkflow(file), types);
+      draft.edit((now) => setMetadata(imported, "name", imported.metadata?.name ?? now.metadata?.name));
+      select();
+      showAll();
+    } catch (error) {
+      fail(`${file.name} was not imported: ${explain(error)}`);
+    }
+    target.value = "";
+  }
+
+  function tidyUp() {
+    draft.edit((now) => tidy(now, types));
+    showAll();
+  }
+
+  function closeRunDialog() {
+    setStarting(false);
+    showAddress();
+  }
+
+  const saveNow = () => void saveThen(showAddress);
+  const run = () => (stored && !draft.isDirty() ? setStarting(true) : void saveThen(() => setStarting(true)));
+  useShortcuts({ undo: draft.undo, redo: draft.redo, save: saveNow });
+
+  return (
+    <header className="editor-toolbar nokey">
+      <h1 className="visually-hidden">Workflow editor</h1>
+      <div className="editor-title">
+        <input
+          ref={nameBox}
+          aria-label="Workflow name"
+          placeholder="Name this workflow"
+          value={workflow.metadata?.name ?? ""}
+          onChange={({ target }) => draft.edit((now) => setMetadata(now, "name", target.value || undefined), "name")}
+        />
+        <span className="muted small" role="status">
+          {draft.isDirty() ? "Unsaved changes" : stored && <a href={links.workflow(stored.name)}>Saved as version {stored.version}</a>}
+        </span>
+      </div>
+      <div className="editor-tools">
+        <button className="ghost" disabled={!past.length} onClick={draft.undo} title="Ctrl+Z">Undo</button>
+        <button className="ghost" disabled={!future.length} onClick={draft.redo} title="Ctrl+Shift+Z">Redo</button>
+        <button className="ghost" disabled={isEmpty} onClick={tidyUp} title="Lay the graph out">Tidy</button>
+        <button className="ghost" onClick={() => filePicker.current?.click()}>Import</button>
+        <button className="ghost" disabled={isEmpty} onClick={() => download(workflow)}>Download</button>
+        <input ref={filePicker} type="file" accept=".json,application/json" hidden onChange={importFile} />
+      </div>
+      <div className="editor-actions">
+        <button disabled={isEmpty} aria-busy={isSaving} onClick={saveNow} title="Ctrl+S">Save</button>
+        <button className="primary" disabled={isEmpty} onClick={run} title="Saves any changes first">Run</button>
+      </div>
+      {failure?.about === workflow && <p className="notice error" role="alert">{failure.text}</p>}
+      {isStarting && stored && <StartDialog name={stored.name} onClose={closeRunDialog} />}
+    </header>
+  );
+}

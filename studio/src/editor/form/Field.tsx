@@ -1,0 +1,72 @@
+import { useContext, useId, useState } from "react";
+import { Choice } from "./Choice";
+import { FormContext, type ValueProps } from "./context";
+import { ListItems } from "./ListItems";
+import { JSON_OR_TEXT, looksLikeBrokenJson, PLAIN } from "./notation";
+import { ObjectFields } from "./ObjectFields";
+import { isStructured, type Kind, kindOf, resolve } from "./schema";
+import { TextBox } from "./TextBox";
+
+const EXAMPLES: Partial<Record<Kind, string>> = { duration: "30s, 1h30m, 2 days", any: "Text or JSON", code: "Code" };
+
+/** One labelled value, with the control that its schema calls for. */
+export function Field({ label, required, path, value, onChange, ...props }: ValueProps & { label: string; required?: boolean }) {
+  const form = useContext(FormContext);
+  const id = useId();
+  const [wantsExpression, setWantsExpression] = useState(false);
+  const schema = resolve(props.schema, form.root);
+  const kind = wantsExpression ? "any" : kindOf(schema, value);
+  const isGroup = kind === "object" || kind === "list";
+  const isExpression = kind === "any" && isStructured(schema);
+  const problems = form.problems.filter((problem) => problem.path === path);
+  const attributes = { id, "aria-invalid": problems.length > 0, "aria-required": required, "aria-describedby": `${id}-notes` };
+
+  function toggleExpression() {
+    setWantsExpression(!isExpression);
+    if (isExpression && kindOf(schema, value) === "any") onChange(undefined);
+  }
+
+  function control() {
+    if (kind === "object") return <ObjectFields {...{ schema, path, value, onChange }} />;
+    if (kind === "list") return <ListItems {...{ schema, path, value, onChange, label }} />;
+    if (kind === "choice") return <Choice {...attributes} {...{ schema, value, onChange }} />;
+    const fallback = schema.default ?? "";
+    return (
+      <TextBox
+        {...attributes}
+        {...{ value, onChange }}
+        className={`editor-${kind}`}
+        notation={kind === "text" || kind === "code" ? PLAIN : JSON_OR_TEXT}
+        placeholder={isExpression ? "{{node.value}}" : fallback === "" ? EXAMPLES[kind] : JSON_OR_TEXT.write(fallback)}
+        isOneLine={kind === "number" || kind === "duration"}
+        waitsForBlur={form.isName?.(path)}
+      />
+    );
+  }
+
+  return (
+    <div className="editor-field" role={isGroup ? "group" : undefined} aria-labelledby={isGroup ? `${id}-label` : undefined}>
+      <div className="editor-field-head">
+        <label id={`${id}-label`} htmlFor={isGroup ? undefined : id}>
+          {label}
+        </label>
+        {required && <span className="muted small">required</span>}
+        {form.takesExpressions && isStructured(schema) && (
+          <button type="button" className="ghost mono" title="Use an expression" aria-label={`Use an expression for ${label}`} aria-pressed={isExpression} onClick={toggleExpression}>
+            {"{{ }}"}
+          </button>
+        )}
+      </div>
+      {control()}
+      <div id={`${id}-notes`} className="editor-notes small">
+        {schema.description && <p className="muted">{schema.description}</p>}
+        {kind === "any" && looksLikeBrokenJson(value) && <p className="editor-caution">This is not valid JSON, so it counts as text.</p>}
+        {problems.map(({ message }, index) => (
+          <p key={index} className="danger">
+            {message}
+          </p>
+        ))}
+      </div>
+    </div>
+  );
+}

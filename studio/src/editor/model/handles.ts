@@ -1,0 +1,42 @@
+import { isObject } from "../../json";
+import type { NodeType, WorkflowEdge, WorkflowNode } from "../../types";
+
+export const MAIN = "main";
+const THEN = "then";
+const HAS_ARM_PER_EDGE = new Set(["parallel", "race"]);
+/** The types whose params name handles: one for each row of a list. */
+const NAMED_IN_PARAMS = new Map([
+  ["switch", { list: "cases", key: "handle", last: ["default"] }],
+  ["branch", { list: "branches", key: "label", last: [] }],
+]);
+
+export const handleOf = (edge: WorkflowEdge) => edge.label || MAIN;
+
+export function handleCaption(node: WorkflowNode, handle: string): string {
+  return handle === MAIN && HAS_ARM_PER_EDGE.has(node.type) ? "arms" : handle;
+}
+
+/** One for each row, and "" where a row has none yet. */
+export function handlesInParams(node: WorkflowNode): string[] {
+  const naming = NAMED_IN_PARAMS.get(node.type);
+  const rows = naming && node.data?.[naming.list];
+  if (!naming || !Array.isArray(rows)) return [];
+  return rows.map((row) => (isObject(row) ? row[naming.key] : "")).map((name) => (typeof name === "string" ? name : ""));
+}
+
+export function namesAHandle(node: WorkflowNode, path: string): boolean {
+  const naming = NAMED_IN_PARAMS.get(node.type);
+  return !!naming && path.replace(/\d+/, "") === `data.${naming.list}[].${naming.key}`;
+}
+
+/** The handles that new edges may leave from. */
+export function handlesOf(node: WorkflowNode, type: NodeType | undefined): string[] {
+  const naming = NAMED_IN_PARAMS.get(node.type);
+  const declared = type?.handles ?? [MAIN];
+  const handles = naming
+    ? [...handlesInParams(node), ...naming.last, ...declared.filter((handle) => handle !== MAIN)]
+    : [...(HAS_ARM_PER_EDGE.has(node.type) ? [MAIN] : []), ...declared];
+  // A container's error leaves on `then`.
+  if (node.config?.continueOnError && !handles.includes(THEN)) handles.push(MAIN);
+  return [...new Set(handles)].filter(Boolean);
+}

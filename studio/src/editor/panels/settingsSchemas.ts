@@ -1,0 +1,36 @@
+/** The API describes only params, so the forms for the IR's own settings are described here. */
+import type { Schema } from "../form/schema";
+
+const duration: Schema = { format: "duration" };
+const slots: Record<string, Schema> = {
+  limit: { type: "integer" },
+  key: { type: "string", description: "Each value of the key has a limit of its own." },
+  name: { type: "string", description: "Shares the limit with others of that name." },
+};
+const flowControl: Record<string, Schema> = {
+  queue: { type: "string" },
+  concurrency: { properties: slots },
+  rateLimit: { properties: { ...slots, per: duration } },
+};
+
+const failure: Record<string, Schema> = {
+  retries: {
+    properties: {
+      limit: { type: "integer", description: "Attempts after the first." },
+      delay: duration,
+      backoff: { enum: ["constant", "linear", "exponential"], default: "constant" },
+    },
+  },
+  timeout: { ...duration, description: "For each attempt." },
+  continueOnError: { type: "boolean", default: false },
+};
+
+export const NODE_SECTIONS = { "Retries and timeout": failure, "Queue and limits": flowControl };
+
+export const WORKFLOW_SETTINGS: Schema = {
+  properties: {
+    maxConcurrency: { type: "integer", description: "How many nodes of a run may execute at once." },
+    priority: { type: "integer", description: "From -100 to 100." },
+    ...flowControl,
+  },
+};
