@@ -8,6 +8,7 @@ export default defineConfig({
   build: {
     outDir: "../edgewise/server/static",
     emptyOutDir: true,
+    chunkSizeWarningLimit: 700,
     rollupOptions: {
       // "use client" means something only to server rendering.
       onwarn: (warning, warn) => warning.code === "MODULE_LEVEL_DIRECTIVE" || warn(warning),

@@ -123,7 +123,9 @@ def test_inputs_follow_handles_and_arms(page, watch):
         expect(shown(page, title)).to_have_text("[ 1, 4 ]")
 
 
-@pytest.mark.parametrize(("taken", "direct", "through"), [("true", "active", "inactive"), ("false", "inactive", "active")])
+@pytest.mark.parametrize(
+    ("taken", "direct", "through"), [("true", "active", "inactive"), ("false", "inactive", "active")]
+)
 def test_an_arm_with_no_node_is_active_only_if_it_was_taken(page, watch, taken, direct, through):
     pick = n("pick", "branch", branches=[{"label": "skip", "condition": taken}, {"label": "else"}])
     watch(flow(pick, n("work", "merge"), n("join", "merge"), edges="pick:skip>join pick:else>work work>join"))

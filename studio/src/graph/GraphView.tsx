@@ -38,7 +38,7 @@ function linesOf({ edges = [] }: Workflow, states?: EdgeState[]): Edge[] {
     source,
     target,
     label: label === "main" ? undefined : label,
-    className: states?.[index],
+    className: states && `is-${states[index]}`,
     ariaLabel: `${source} to ${target}${states ? `: ${states[index]}` : ""}`,
     interactionWidth: 0,
   }));
@@ -49,8 +49,9 @@ export function GraphView({ workflow, snapshots, edgeStates, selectedId, onSelec
   const nodes = useMemo(() => cardsOf(workflow), [workflow]);
   const edges = useMemo(() => linesOf(workflow, edgeStates), [workflow, edgeStates]);
   const cards = useMemo(() => ({ snapshots, selectedId, onSelect }), [snapshots, selectedId, onSelect]);
+  const isLarge = nodes.length > MANY_NODES;
   return (
-    <section className="graph-view" aria-label="Graph">
+    <section className="graph-view" data-large={isLarge} aria-label="Graph">
       <CardContext value={cards}>
         <ReactFlow
           nodes={nodes}
@@ -58,7 +59,7 @@ export function GraphView({ workflow, snapshots, edgeStates, selectedId, onSelec
           nodeTypes={NODE_TYPES}
           colorMode={useColorMode()}
           minZoom={0.15}
-          onlyRenderVisibleElements={nodes.length > MANY_NODES}
+          onlyRenderVisibleElements={isLarge}
           nodesDraggable={false}
           nodesConnectable={false}
           nodesFocusable={false}

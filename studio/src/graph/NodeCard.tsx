@@ -40,7 +40,7 @@ export const NodeCard = memo(function NodeCard({ id, data: { node } }: NodeProps
           <strong className="truncate">{nameOf(node)}</strong>
           <span className="caption">
             <span className="truncate grow">{node.type}</span>
-            {progress ? describeProgress(progress) : attempts > 1 && `${attempts} attempts`}
+            {progress ? describeProgress(progress) : attempts > 1 && `${attempts} tries`}
           </span>
         </span>
         {progress?.total ? <span className="fill" style={{ width: `${(100 * progress.done) / progress.total}%` }} /> : null}

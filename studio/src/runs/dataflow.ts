@@ -20,6 +20,14 @@ export function dataflowOf(structure: Structure, run: Snapshot) {
     return containerType === "try_catch" && label === "try" && outputField(container, "error") !== null;
   }
 
+  /** No node of its own tells, so a branch's is taken to have run if no arm with nodes did. */
+  function tookEmptyArm({ container, containerType, label }: Arm): boolean {
+    if (containerType === "try_catch") return label === "finally" || outputField(container, "error") !== null;
+    if (containerType !== "branch") return true;
+    const hasRun = (edge: WorkflowEdge) => structure.armEntered(edge) && !structure.armsLeft(edge).length && hasStarted(edge.target);
+    return !structure.vertex(container).outgoing.some(hasRun);
+  }
+
   function hasEmitted(edge: WorkflowEdge): boolean {
     const source = node(edge.source);
     const handles = source.handles ?? [structure.isContainer(edge.source) ? "then" : "main"];
@@ -36,7 +44,7 @@ export function dataflowOf(structure: Structure, run: Snapshot) {
     }
     // An edge that leaves an arm settles when the container ends.
     if (![edge.source, ...left.map((arm) => arm.container)].every((id) => hasEnded(node(id).status))) return "pending";
-    const hasValue = hasEmitted(edge) || entered?.containerType === "parallel";
+    const hasValue = entered ? tookEmptyArm(entered) : hasEmitted(edge);
     return hasValue && !left.some(hasFailedOrLost) ? "active" : "inactive";
   }
 
