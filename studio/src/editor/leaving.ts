@@ -16,22 +16,19 @@ export function addressOf(draft: Draft): string {
 export function useLeaveWarning(draft: Draft): void {
   useEffect(() => {
     lastOpen = draft;
+    const openedAt = location.hash;
     const beforeUnload = (event: BeforeUnloadEvent) => draft.isDirty() && event.preventDefault();
-    function beforeRouting(event: HashChangeEvent) {
-      if (location.hash === addressOf(draft)) return;
-      if (!draft.isDirty() || confirm("Leave the editor, and lose your unsaved changes?")) {
-        lastOpen = undefined;
-        return;
-      }
-      event.stopImmediatePropagation();
-      history.pushState(null, "", event.oldURL);
+    function beforeRouting() {
+      if ([openedAt, addressOf(draft)].includes(location.hash)) return;
+      if (!draft.isDirty() || confirm("Leave the editor, and lose your unsaved changes?")) lastOpen = undefined;
+      else history.pushState(null, "", openedAt);
     }
     addEventListener("beforeunload", beforeUnload);
-    // Capturing puts it ahead of the router.
-    addEventListener("hashchange", beforeRouting, { capture: true });
+    // This comes before the `hashchange` that the router follows, in time to put the address back.
+    addEventListener("popstate", beforeRouting);
     return () => {
       removeEventListener("beforeunload", beforeUnload);
-      removeEventListener("hashchange", beforeRouting, { capture: true });
+      removeEventListener("popstate", beforeRouting);
     };
   }, [draft]);
 }

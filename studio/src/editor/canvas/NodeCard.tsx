@@ -52,6 +52,4 @@ function useRemeasuring(id: string, handles: string): void {
   }, [id, handles, remeasure]);
 }
 
-const looksOf = ({ data }: NodeProps<CardNode>) => [...data.handles, "", ...data.messages].join("\n");
-
-export const NodeCard = memo(Card, (before, after) => before.data.node === after.data.node && looksOf(before) === looksOf(after));
+export const NodeCard = memo(Card);

@@ -19,6 +19,15 @@ function keyOf(edge: WorkflowEdge): string {
   return keys.get(edge)!;
 }
 
+const drawn = new WeakMap<object, { looks: string; element: unknown }>();
+
+/** The canvas redraws whatever is a new object, so a part of the IR that looks as it did keeps its element. */
+function reuse<Element>(part: object, looks: unknown[], element: Element): Element {
+  const now = { looks: JSON.stringify(looks), element };
+  if (drawn.get(part)?.looks !== now.looks) drawn.set(part, now);
+  return drawn.get(part)!.element as Element;
+}
+
 function groupBy<T>(items: T[], groupOf: (item: T) => string | undefined): Map<string | undefined, T[]> {
   const groups = new Map<string | undefined, T[]>(items.map((item) => [groupOf(item), []]));
   for (const item of items) groups.get(groupOf(item))!.push(item);
@@ -32,7 +41,7 @@ export function cardsOf(workflow: Workflow, types: NodeTypes, problems: Problem[
     // An edge on a handle that the node does not have is still drawn, so that it can be seen and removed.
     const handles = [...new Set([...handlesOf(node, types.get(node.type)), ...(outgoing.get(node.id) ?? []).map(handleOf)])];
     const messages = (problemsByNode.get(node.id) ?? []).map((problem) => problem.message);
-    return {
+    return reuse<CardNode>(node, [handles, messages, sizes.get(node.id), selected.has(node.id)], {
       id: node.id,
       type: "card",
       position: positionOf(node),
@@ -40,7 +49,7 @@ export function cardsOf(workflow: Workflow, types: NodeTypes, problems: Problem[
       selected: selected.has(node.id),
       ariaLabel: [nameOf(node), node.type, ...messages].join(", "),
       data: { node, handles, messages },
-    };
+    });
   });
 }
 
@@ -49,7 +58,7 @@ export function wiresOf(workflow: Workflow, problems: Problem[], selected: Set<s
   const faulty = new Set(problems.map((problem) => problem.edge));
   return edgesOf(workflow)
     .filter((edge) => ids.has(edge.source) && ids.has(edge.target))
-    .map((edge) => ({
+    .map((edge) => reuse<Wire>(edge, [selected.has(keyOf(edge)), faulty.has(edge)], {
       id: keyOf(edge),
       source: edge.source,
       target: edge.target,

@@ -19,7 +19,9 @@ function locate({ message, nodeId, path }: Fault, workflow: Workflow): Problem {
   const [, list, index, rest = ""] = /^(nodes|edges)\[(\d+)\]\.?(.*)/s.exec(path) ?? [];
   const edge = list === "edges" ? edgesOf(workflow)[Number(index)] : undefined;
   if (edge) return { message, edge, path, nodeId: workflow.nodes.find((node) => node.id === edge.source)?.id };
-  return { message: message.replace(`node '${nodeId}': `, ""), nodeId: nodeId ?? undefined, path: list ? rest : path };
+  // It is shown on its node, where these openings only take room.
+  const brief = message.replace(`node '${nodeId}': `, "").replace(/^params\./, "");
+  return { message: brief, nodeId: nodeId ?? undefined, path: list ? rest : path };
 }
 
 export interface Check {
