@@ -1,5 +1,6 @@
 """Studio in headless Chromium, against a real `edgewise dev`."""
 
+import os
 import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -15,7 +16,8 @@ from tests.support.deployment import SIGNED_IN, TOKEN, Deployment, free_port
 try:
     from playwright import sync_api as playwright
 except ImportError:
-    playwright = None
+    if os.environ.get("CI"):
+        raise
     collect_ignore_glob = ["test_*.py"]
 
 BUNDLE = Path(edgewise.server.__file__).parent / "static" / "index.html"

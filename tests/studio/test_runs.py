@@ -71,9 +71,9 @@ def test_statuses_and_edges_change_while_the_run_goes(page, watch):
 
 
 def test_a_wait_is_approved_and_large_integers_keep_their_digits(page, watch):
-    watch(approval(), {"order": BIG})
+    watch(approval(), {"order": BIG, "__proto__": f'"{BIG}'})
     expect_graph(page, "ask: waiting")
-    expect(shown(page, "Input")).to_contain_text(f'"order": {BIG}')
+    expect(shown(page, "Input")).to_have_text(f'{{ "order": {BIG}, "__proto__": "\\"{BIG}" }}')
     button(page, "Send event").click()
     expect(page.get_by_label("Event type")).to_have_value("approved")
     page.get_by_label("Payload").fill(f'{{"amount": {BIG + 1}}}')

@@ -38,6 +38,7 @@ export function dataflowOf(structure: Structure, run: Snapshot) {
     const [target, left] = [node(edge.target), structure.armsLeft(edge)];
     const entered = structure.armEntered(edge);
     if (target.status === "skipped") return "inactive";
+    if (hasStarted(edge.target) && structure.vertex(edge.target).incoming.length === 1) return "active";
     if (entered && !left.length) {
       if (hasStarted(edge.target)) return "active";
       return hasEnded(target.status) ? "inactive" : "pending";
