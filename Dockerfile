@@ -1,5 +1,10 @@
+FROM node:22-slim AS studio
+COPY studio /src/studio
+RUN cd /src/studio && npm install --no-package-lock && npm run build
+
 FROM python:3.13-slim AS build
 COPY . /src
+COPY --from=studio /src/edgewise/server/static /src/edgewise/server/static
 RUN python -m venv /opt/edgewise && /opt/edgewise/bin/pip install --no-cache-dir /src
 
 FROM python:3.13-slim

@@ -12,7 +12,7 @@ from edgewise.orchestrator.definitions.reading import encode_definition
 from edgewise.orchestrator.directory import Directory
 from edgewise.orchestrator.errors import Fault, InvalidWorkflow, NotFound, Unavailable, suggest
 from edgewise.orchestrator.planning.behaviour import Catalog
-from edgewise.orchestrator.planning.plan import Plan, compile_plan
+from edgewise.orchestrator.planning.plan import Plan, compile_plan, to_ir
 from edgewise.orchestrator.state.current import CurrentWorkflows, Version
 from edgewise.orchestrator.store import Store
 from edgewise.orchestrator.views import VersionSummary, WorkflowSummary
@@ -36,6 +36,9 @@ class Workflows:
 
     def compile(self, definition: Any) -> Plan:
         return compile_plan(encode_definition(definition), self.catalog())
+
+    def convert(self, definition: Any) -> str:
+        return to_ir(encode_definition(definition), self.catalog()).to_json()
 
     def save(self, definition: Any) -> WorkflowSummary:
         plan = self.compile(definition)

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from edgewise.orchestrator.async_following import AsyncFollower
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import Conflict, EdgewiseError, InvalidInput, InvalidWorkflow, NotFound, format_place
-from edgewise.server import operations, rooms, runs, workflows
+from edgewise.server import operations, rooms, runs, studio, workflows
 from edgewise.server.exchange import ERROR_RESPONSES, refusal
 from edgewise.server.gate import Gate
 from edgewise.server.webhooks import Webhooks
@@ -39,7 +39,7 @@ def create_app(engine: Engine, token: str) -> FastAPI:
         exception_handlers=dict.fromkeys((EdgewiseError, HTTPException, RequestValidationError), _refuse),
     )
     app.state.engine, app.state.follower = engine, follower
-    for module in (runs, workflows, rooms, operations):
+    for module in (runs, workflows, rooms, operations, studio):
         app.include_router(module.router)
     app.router.default = Webhooks(engine, follower, token)
     app.add_middleware(Gate, token=token)

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from edgewise.orchestrator.definitions.triggers import SERVERS_OWN
 from edgewise.server.exchange import refusal
+from edgewise.server.studio import is_studios
 
 PROTOCOL = "edgewise"
 _OPEN = {"/healthz", "/readyz"}
@@ -49,6 +50,8 @@ class Gate:
                 return False
             if any(is_same(protocol, self._token_protocol) for protocol in scope["subprotocols"]):
                 return True
-        elif path in _OPEN or path.removeprefix("/").partition("/")[0] not in SERVERS_OWN:
+        elif path in _OPEN or is_studios(path):
+            return True
+        elif path.removeprefix("/").partition("/")[0] not in SERVERS_OWN:
             return True  # A webhook checks its caller itself.
         return is_same(bearer(Headers(scope=scope)), self._token)

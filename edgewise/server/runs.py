@@ -93,9 +93,10 @@ def list_executions(
 
 
 @router.get("/executions/{id}", response_model=Snapshot)
-def get_execution(request: Request, id: str) -> Response:
-    """The snapshot, live or archived."""
-    return answer(Snapshot.model_validate_json(engine_of(request).snapshot(id)))
+def get_execution(request: Request, id: str, details: bool = False) -> Response:
+    """The snapshot, live or archived. `details` adds `handles`, `outputs`, `progress` and `item` to its nodes."""
+    snapshot = engine_of(request).snapshot(id)
+    return raw_json(snapshot) if details else answer(Snapshot.model_validate_json(snapshot))
 
 
 @router.get("/executions/{id}/definition", response_model=dict[str, Any])

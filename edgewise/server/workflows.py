@@ -84,6 +84,12 @@ def validate(request: Request, body: Body) -> Response:
     return answer(Verdict(valid=True, errors=[]))
 
 
+@router.post("/convert", response_model=dict[str, Any], openapi_extra=takes(_DEFINITION))
+def convert(request: Request, body: Body) -> Response:
+    """A definition as IR, even if its graph has faults: an editor opens it to mend them."""
+    return raw_json(engine_of(request).workflows.convert(_definition_in(body)))
+
+
 @router.get("/node-types", response_model=list[Description])
 def list_node_types(request: Request) -> Response:
     """The built-in types and those that workers have published, with the JSON Schema of their params."""

@@ -106,7 +106,8 @@ class _Loop:
         openings = [Opening(_BODY, slot, next(inputs)) for slot in slots]
         self.opened = slots.stop
         wake_in = 0 if room > len(slots) else None
-        return Suspension(memo_of(asdict(self)), openings, wake_in=wake_in, keep=pages | results)
+        total = None if self.kind == "while" else self.total
+        return Suspension(memo_of(asdict(self)), openings, wake_in=wake_in, keep=pages | results, total=total)
 
     def finish(self, ctx: Call, signals: list[Signal]) -> Success:
         ended = all_results(ctx, range(self.opened), signals) if self.collects else {}

@@ -63,8 +63,20 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def to_ir(definition: bytes, catalog: Catalog) -> ir.Workflow:
+    """Raises InvalidWorkflow only if its shape is wrong: the graph is not checked."""
+    reading = _read(definition, catalog)
+    if not reading.workflow or any(problem.code != "misplaced_key" for problem in reading.problems):
+        raise InvalidWorkflow(reading.faults())
+    return reading.workflow
+
+
+def _read(definition: bytes, catalog: Catalog) -> Reading:
+    return Reading(definition, lambda name: catalog[name].version if name in catalog else None)
+
+
 def _compile(definition: bytes, catalog: Catalog) -> Plan:
-    reading = Reading(definition, lambda name: catalog[name].version if name in catalog else None)
+    reading = _read(definition, catalog)
     if reading.workflow:
         graph = Graph(reading.workflow, catalog, reading.problems)
         layout = Layout(graph)
@@ -101,7 +113,7 @@ class _Compiler:
         records["root"] = dumps(self._root_record())
         records["ids"] = dumps(
             {
-                node_id: (index[vertex], vertex.node.type, self._queue(vertex))
+                node_id: (index[vertex], vertex.node.type, self._queue(vertex), _named_handles(vertex))
                 for node_id, vertex in self._graph.by_id.items()
             }
         )
@@ -229,6 +241,12 @@ class _Compiler:
         if vertex.behaviour.suspends:
             job["in_script"] = self._graph.workflow.kind == "script"
         return job
+
+
+def _named_handles(vertex: Vertex) -> list[str]:
+    """By number, for a node that chooses among several."""
+    handles = _own_handles(vertex)
+    return list(handles) if any(handles.values()) else []
 
 
 def _own_handles(vertex: Vertex) -> dict[str, int]:

@@ -78,6 +78,8 @@ class Suspension:
     """The slot of a failed arm that is dealt with, and that resuming the run must leave alone."""
     provisional: bool = False
     """This is only cleanup after a bad end: resuming the run takes the node back to its previous memo."""
+    total: int | None = None
+    """How many iterations there will be, to show progress."""
 
 
 @dataclass(slots=True)
@@ -201,5 +203,6 @@ def _order(suspension: Suspension) -> list[Argument]:
         "cleanup": suspension.cleanup,
         "handled": suspension.handled,
         "provisional": suspension.provisional,
+        "total": suspension.total,
     }
     return [dumps({key: value for key, value in order.items() if value is not None}), *positions]

@@ -12,7 +12,7 @@ _SHOWN_AS_IS = {b"running", b"succeeded", b"failed", b"skipped", b"canceled"}
 _NEEDS_A_WORKER = (b"queued", b"dispatched", b"delayed")
 _HELD_BY: dict[bytes | None, str] = {b"time": "its time to start", b"limit": "a concurrency or rate limit"}
 _PENDING = b'{"status":"pending","output":null,"error":null,"attempts":0,"startedAt":null,"finishedAt":null}'
-_NODE = b'{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b%b}'
+_NODE = b'{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b%b%b}'
 
 
 class NodeKey(NamedTuple):
@@ -21,6 +21,8 @@ class NodeKey(NamedTuple):
     number: bytes
     type: str
     queue: str
+    handles: list[str]
+    """Their names by number, if it has several."""
 
 
 def node_keys(ids: bytes) -> list[NodeKey]:
@@ -55,14 +57,14 @@ def snapshot_json(
 ) -> bytes:
     """`arms` are the open scopes below the run. A node in a loop shows its latest iteration."""
     holders = {name: arm for arm in sorted(arms, key=_iteration) for name in arm}
-    nodes = b",".join([label + _node_json(index, holders.get(b"n" + index, run)) for label, index, _, _ in keys])
+    nodes = b",".join([key.label + _node_json(key, holders, run) for key in keys])
     output = b"null"
     if run[b"status"] == b"succeeded" and run[b"last"] != b"0":
         output = _output(run[b"last"], run[b"n" + run[b"last"]].split(b"|")[4], run)
     members = summary(run_id, run)
     if b"finishedAt" not in run:
         records = [(key, holders.get(b"n" + key.number, run).get(b"n" + key.number, b"")) for key in keys]
-        ready = {key[2:]: key for key, record in records if record.startswith(_NEEDS_A_WORKER)}
+        ready = {key[2:4]: key for key, record in records if record.startswith(_NEEDS_A_WORKER)}
         reasons = {*map(missing_for, ready.values()), _HELD_BY.get(run.get(b"held"))}
         if any(record.startswith(b"limited") for _, record in records):
             reasons.add(_HELD_BY[b"limit"])
@@ -79,7 +81,27 @@ def _output(index: bytes, handle: bytes, fields: Fields) -> bytes:
     return fields.get(b"v%b.%b" % (index, handle), b"null") if handle else b"null"
 
 
-def _node_json(index: bytes, fields: Fields) -> bytes:
+def _choices(key: NodeKey, fields: Fields) -> bytes:
+    """The handles that have a value, and the values if there are several."""
+    values = {
+        dumps(name).encode(): value
+        for number, name in enumerate(key.handles)
+        if (value := fields.get(b"v%b.%d" % (key.number, number)))
+    }
+    outputs = b',"outputs":{%b}' % b",".join(map(b":".join, values.items())) if len(values) > 1 else b""
+    return b',"handles":[%b]%b' % (b",".join(values), outputs)
+
+
+def _progress(index: bytes, fields: Fields, holders: dict[bytes, Fields]) -> bytes:
+    if not (done := fields.get(b"done" + index)):
+        return b""
+    item = holders.get(b"item" + index, fields).get(b"item" + index, b"null")
+    return b',"progress":{"done":%b,"total":%b},"item":%b' % (done, fields.get(b"total" + index, b"null"), item)
+
+
+def _node_json(key: NodeKey, holders: dict[bytes, Fields], run: Fields) -> bytes:
+    index = key.number
+    fields = holders.get(b"n" + index, run)
     record = fields.get(b"n" + index)
     if not record:
         return _PENDING
@@ -95,4 +117,5 @@ def _node_json(index: bytes, fields: Fields) -> bytes:
         b'"%b"' % finished if finished else b"null",
         b',"traceback":' + dumps(traceback.decode()).encode() if traceback else b"",
         b',"childId":"%b"' % child if (child := fields.get(b"c" + index)) else b"",
+        _choices(key, fields) if key.handles else _progress(index, fields, holders),
     )

@@ -2,6 +2,7 @@
 
 local CANCELED = { state = 'canceled' }
 local STOPPED, FORCED = 1, 2
+local MAX_SHOWN_ITEM_BYTES = 16384 -- A copy is kept for people to look at.
 
 local function arms_key(run)
   return PREFIX .. 'arms:' .. run.id
@@ -50,7 +51,10 @@ function Scopes.open_arm(owner, number, slot, shielded, input)
   scope = new_scope(id)
   scope.owner, scope.slot, scope.run, scope.arm = owner, slot, owner.scope.run, owner.spec.arms[number]
   local iteration = owner.scope.fields.iteration
-  if scope.arm.repeats then iteration = iteration and iteration .. ',' .. slot or tostring(slot) end
+  if scope.arm.repeats then
+    iteration = iteration and iteration .. ',' .. slot or tostring(slot)
+    if #input <= MAX_SHOWN_ITEM_BYTES then put(scope, 'item' .. owner.index, input) end
+  end
   if iteration then put(scope, 'iteration', iteration) end
   if shielded then put(scope, 'shielded', 1) end
   put(scope, 'arm', number)
@@ -119,6 +123,11 @@ local function copy_node(index, from, to)
     put(to, field, source and get(from, field) or false)
   end
   if spec.suspends and not spec.arms then put(to, 'c' .. index, source and get(from, 'c' .. index) or false) end
+  if spec.arms and spec.arms[1] and spec.arms[1].repeats then
+    for _, name in ipairs({ 'done', 'total', 'item' }) do
+      put(to, name .. index, source and get(from, name .. index) or false)
+    end
+  end
   for _, field in ipairs({ 'x' .. index, 't' .. index }) do
     put(to, field, source and source.state == 'failed' and get(from, field) or false)
   end
@@ -134,6 +143,7 @@ function Scopes.show(scope, wait)
   local parent, arm = scope.owner.scope, scope.arm
   for index = arm.first, arm.last do copy_node(index, scope, parent) end
   for field, source in pairs(arm.exits) do put(parent, field, get(scope, source)) end
+  if arm.repeats then put(parent, 'item' .. scope.owner.index, get(scope, 'item' .. scope.owner.index) or false) end
   wait.shown = scope.slot
 end
 
@@ -143,6 +153,7 @@ local function end_iteration(scope, wait, outcome)
   local decides = outcome == 'failed' or outcome == 'halted'
   if not wait.pinned and (decides or scope.slot >= (wait.shown or 0)) then Scopes.show(scope, wait) end
   wait.pinned = wait.pinned or decides
+  if outcome == 'succeeded' or outcome == 'halted' then add(scope.owner.scope, 'done' .. scope.owner.index, 1) end
   if outcome ~= 'succeeded' or scope.slot < (wait.latest or 0) then return false end
   if wait.latest then Resume.free_arm(scope.owner, wait.latest) end
   wait.latest = (wait.children > 1 or next(wait.unfinished)) and scope.slot or nil

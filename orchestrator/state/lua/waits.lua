@@ -121,6 +121,10 @@ function Waits.suspend(node, order, payloads)
   else
     wait = { children = 0, entered = {}, unfinished = {} }
     node.wait = wait
+    if node.spec.arms and node.spec.arms[1] and node.spec.arms[1].repeats then
+      put(node.scope, 'done' .. node.index, 0)
+      put(node.scope, 'total' .. node.index, order.total and string.format('%.0f', order.total) or false)
+    end
     emit_for(node, 'node.waiting', '')
     if node.spec.deadline then redis.call('ZADD', TIMERS, tx.now + node.spec.deadline, node.ref .. DEADLINE) end
   end
