@@ -3,6 +3,7 @@
 A child cannot do this for itself, since it may be stuck in C code or dead.
 """
 
+import heapq
 import itertools
 import logging
 import threading
@@ -29,6 +30,7 @@ from edgewise.workers.task import AttemptFailed
 log = logging.getLogger("edgewise.worker")
 _RENEW_SECONDS = 1.0
 _ANNOUNCE_SECONDS = 5.0
+_PRUNE_SECONDS = 2.0
 _REPLACE_CHILDREN_SECONDS = 0.1  # Celery's own timer leaves a slot empty for up to 5 s after some kills.
 _CLAIM_MARGIN_SECONDS = 0.005  # Celery's clock starts a little before the node does.
 
@@ -54,6 +56,7 @@ class Overseer:
     def start(self, worker: Any, hub: Any) -> None:
         """Celery drops its timers with each connection, and calls this again."""
         hub.call_repeatedly(_REPLACE_CHILDREN_SECONDS, worker.pool.maintain_pool)
+        hub.call_repeatedly(_PRUNE_SECONDS, drop_canceled_timers, hub.timer)
         if self._worker:
             return
         self._worker = worker
@@ -147,6 +150,12 @@ class Overseer:
                 and time.monotonic() > request.accepted_at + request.time_limits[0] + 2 * self._grace
             ):
                 kill_group(request.worker_pid)
+
+
+def drop_canceled_timers(timer: Any) -> None:
+    """Kombu keeps each finished task's time limit until it would have been due, which by default is an hour."""
+    timer._queue[:] = [scheduled for scheduled in timer._queue if not scheduled.entry.canceled]
+    heapq.heapify(timer._queue)
 
 
 def _repeat(duty: Callable[[], None], seconds: float) -> None:

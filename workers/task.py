@@ -1,6 +1,8 @@
 """The one Celery task: claim a node, run it, and go on with quick nodes while the slice lasts."""
 
+import gc
 import hashlib
+import itertools
 import logging
 import time
 from collections.abc import Callable
@@ -21,6 +23,7 @@ from edgewise.workers.logs import current_node, place_of
 
 log = logging.getLogger("edgewise.worker")
 _SLOW_CLAIM_SECONDS = 0.1
+_FAILURES_PER_COLLECTION = 20
 
 
 class AttemptFailed(Exception):
@@ -41,7 +44,7 @@ class NodeTask(celery.Task):  # type: ignore[misc]
         runtime_for: Callable[[float], AbstractContextManager[Runtime]],
     ) -> None:
         self._connection, self._lane, self._slice, self._runtime_for = connection, lane, slice_ms / 1000, runtime_for
-        self._types = declared_types()
+        self._types, self._failures = declared_types(), itertools.count(1)
         lanes = sorted((name, each.lane) for name, each in self._types.items())
         self._profile = hashlib.sha256(repr((lane, lanes)).encode()).hexdigest()[:8]
 
@@ -79,6 +82,9 @@ class NodeTask(celery.Task):  # type: ignore[misc]
 
     def _after(self, failure: Failure, assignment: Assignment, delay_ms: int | None) -> Exception:
         """The exception that ends the task, once Redis has recorded the failure."""
+        # Each failure leaves about 300 KB in cycles, in so few objects that Python would let thousands pile up.
+        if next(self._failures) % _FAILURES_PER_COLLECTION == 0:
+            gc.collect()
         where = place_of(assignment)
         log.info(
             "attempt %s failed: %s: %s", assignment.attempt.decode(), failure.error["type"], failure.error["message"]
