@@ -127,10 +127,13 @@ class Client:
         at: datetime | None = None,
     ) -> builtins.list[Run]:
         """Starts one run for each input, in a few round trips. If any input is refused, none is started."""
+        for name, given in [("inputs", inputs), ("idempotency_keys", idempotency_keys or ())]:
+            if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+                raise InvalidInput(f"{name} must be a list, not {type(given).__name__}")
         values = builtins.list(inputs)
         keys = [None] * len(values) if idempotency_keys is None else builtins.list(idempotency_keys)
-        if isinstance(inputs, str | Mapping) or len(keys) != len(values):
-            raise InvalidInput("inputs must be a list, and idempotency_keys one of the same length")
+        if len(keys) != len(values):
+            raise InvalidInput("idempotency_keys must have the same length as inputs")
         return [
             self.run(id)
             for id in self._engine.starter.enqueue(workflow, values, keys, options_from(priority, delay, at))

@@ -55,7 +55,7 @@ class Starter:
         self._live, self._workflows = live, workflows
         self._recent_plan = lru_cache(maxsize=32)(lambda text, _period: compile_plan(text, workflows.catalog()))
 
-    def enqueue(self, workflow: Any, inputs: Iterable[Any], keys: Iterable[str | None], options: Options) -> list[str]:
+    def enqueue(self, workflow: Any, inputs: Sequence[Any], keys: Iterable[str | None], options: Options) -> list[str]:
         """`workflow` is a definition or a saved name. Each input goes with an idempotency key, or None."""
         plan = None
         if isinstance(workflow, str):
@@ -64,9 +64,13 @@ class Starter:
             plan = self._recent_plan(encode_definition(workflow), time.monotonic() // _PLAN_CACHE_SECONDS)
             # Nameless definitions have nothing to do with each other, so each has its own keys.
             name, owner = plan.workflow.metadata.name or UNNAMED, plan.workflow.metadata.name or plan.digest
-        return self.start(
-            name, [_order(value, owner, key, options) for value, key in zip(inputs, keys, strict=True)], plan
-        )
+        orders: list[Order] = []
+        try:
+            for value, key in zip(inputs, keys, strict=True):
+                orders.append(_order(value, owner, key, options))
+        except InvalidInput as error:
+            raise InvalidInput(f"inputs[{len(orders)}]: {error}" if len(inputs) > 1 else str(error)) from None
+        return self.start(name, orders, plan)
 
     def fire(
         self, entry: Entry[Any], run_input: Any, key: str | None, source: str, options: Options | None = None

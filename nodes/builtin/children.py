@@ -16,6 +16,10 @@ from edgewise.orchestrator.state.current import Version
 from edgewise.orchestrator.state.live import new_run_id
 
 
+class Deadlock(NonRetryableError):
+    pass
+
+
 class NestedTooDeep(NonRetryableError):
     pass
 
@@ -41,6 +45,8 @@ def _resume(ctx: Call, child: _Started, signals: list[Signal]) -> Any:
     signal, which = signals[0], f"run {child['id']} of {child['workflow']!r}"
     if signal["kind"] == "too_deep":
         raise NestedTooDeep(f"starting {child['workflow']!r} would nest workflows more than {signal['result']} deep")
+    if signal["kind"] == "deadlock":
+        raise Deadlock(f"{child['workflow']!r} could never start: the runs that wait for it fill its concurrency limit")
     if not child["awaited"]:
         return {"id": child["id"], "instanceId": child["id"]}
     if signal["kind"] == "resumed":

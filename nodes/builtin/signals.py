@@ -14,7 +14,7 @@ _RECALLED_AT_ONCE = 2000
 class Signal(TypedDict):
     """A timer has only `kind`; an event has `result` too; an arm or a child run has `outcome` and `error` as well."""
 
-    kind: Literal["timer", "event", "arm", "child", "too_deep", "resumed"]
+    kind: Literal["timer", "event", "arm", "child", "too_deep", "deadlock", "resumed"]
     slot: int
     outcome: Literal["succeeded", "failed", "halted", "canceled"]
     """An arm that a `break` ended has halted."""

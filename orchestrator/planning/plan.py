@@ -99,7 +99,7 @@ class _Compiler:
         self._starts: dict[Region, list[int]] = {}
         self._exits: dict[Region, dict[str, str]] = {}
         # A nameless workflow shares its limits only with its like.
-        self._name = graph.workflow.metadata.name or hashlib.sha256(dumps(list(graph.by_id)).encode()).hexdigest()
+        self._name = graph.workflow.metadata.name or hashlib.sha256(graph.workflow.to_json().encode()).hexdigest()
         self._run_limits = records_of(declared_in(graph.workflow.settings), [self._name])
         lanes = {vertex.behaviour.lane for vertex in layout.index}
         self._lane_of_light_nodes: Lane = "async" if "async" in lanes and "process" not in lanes else "process"

@@ -164,7 +164,8 @@ class LiveRuns:
                 return {}
 
     def _scan_pages(self, key: str) -> Fields:
-        cursor, fields = b"", {}
+        cursor = b""
+        fields: Fields = {}
         while cursor != b"0":
             cursor, flat = self.connection.command("HSCAN", key, cursor or 0, "COUNT", _FIELDS_PER_PAGE)
             fields |= as_fields(flat)

@@ -1,4 +1,4 @@
-/** JSON that keeps every digit. A number that JavaScript would round becomes a `LosslessNumber`. */
+/** JSON that keeps every digit. A number that JavaScript would round, or write as an integer (`2.0`), becomes a `LosslessNumber`. */
 import { isInteger, isSafeNumber, LosslessNumber, parse as parseLosslessly } from "lossless-json";
 
 export { LosslessNumber };
@@ -6,17 +6,18 @@ export { LosslessNumber };
 export type Json = null | boolean | number | LosslessNumber | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
 
-const MAY_BE_ROUNDED = /[\d.]{16}|\d[eE][+-]?\d{3}/;
+const MAY_CHANGE = /[\d.]{16}|\d(\.0+|[eE][+-]?\d+)\s*([,\]}]|$)/;
 
 function parseNumber(text: string): number | LosslessNumber {
-  const isExact = isInteger(text) ? Number.isSafeInteger(Number(text)) : isSafeNumber(text);
-  return isExact ? Number(text) : new LosslessNumber(text);
+  const number = Number(text);
+  const isExact = isInteger(text) ? Number.isSafeInteger(number) : isSafeNumber(text) && !Number.isInteger(number);
+  return isExact ? number : new LosslessNumber(text);
 }
 
 /** Throws a SyntaxError. */
 export function parse<T = Json>(text: string): T {
   // The built-in parser is several times faster.
-  return (MAY_BE_ROUNDED.test(text) ? parseLosslessly(text, null, parseNumber) : JSON.parse(text)) as T;
+  return (MAY_CHANGE.test(text) ? parseLosslessly(text, null, parseNumber) : JSON.parse(text)) as T;
 }
 
 /** The library's own would take a user's object with the key `isLosslessNumber` for a number. */

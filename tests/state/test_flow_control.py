@@ -188,3 +188,59 @@ def test_a_task_takes_no_node_of_another_queue(real_stepper):
     real_stepper.enqueue(chain(ADD, n("b", "set", {"queue": "other"}, value=1)), 1)
     assert not real_stepper.finish(real_stepper.start(), ride=True)
     assert real_stepper.start().queue == "edgewise.other.process"
+
+
+def test_a_node_that_its_own_run_holds_back_leaves_the_shared_slot_to_others(stepper):
+    call = n("call", "probe.add", {"concurrency": {"limit": 1, "name": "api"}})
+    held = stepper.enqueue(flow(n("slow", "probe.add"), call, settings={"maxConcurrency": 1}), 1)
+    stepper.enqueue(flow(call), 5)
+    running = all_running(stepper)
+    assert inputs_of(running) == ["[1]", "[5]"]
+    for task in running:
+        stepper.finish(task)
+    stepper.run_all()
+    assert (held.snapshot().status, stepper.leftovers()) == ("succeeded", [])
+
+
+@pytest.mark.parametrize(("limit", "status"), [(2, "failed"), (3, "succeeded")])
+def test_a_workflow_that_would_wait_for_its_own_slot_fails(stepper, limit, status):
+    nodes = (
+        n("more", "condition", condition="trigger > 0"),
+        n("again", "sub_workflow", workflowId="rec", input="{{trigger - 1}}"),
+    )
+    stepper.client.save(flow(*nodes, edges="more:true>again", name="rec", settings={"concurrency": {"limit": limit}}))
+    run = stepper.client.enqueue("rec", 2)
+    stepper.run_all()
+    assert (run.snapshot().status, stepper.leftovers()) == (status, [])
+    assert status == "succeeded" or "could never start" in run.snapshot().error.message
+
+
+def test_a_resumed_run_still_waits_for_its_time(stepper):
+    run = stepper.client.enqueue(flow(ADD), 1, delay="1 hour")
+    run.cancel()
+    run.resume()
+    stepper.run_all()
+    assert run.snapshot().waiting_for == ["its time to start"]
+    stepper.make_due("timers")
+    stepper.run_all()
+    assert run.snapshot().output == 2
+
+
+def test_nameless_workflows_do_not_share_limits(stepper):
+    for node in (ADD, n("a", "probe.echo")):
+        stepper.enqueue(flow(node, settings={"concurrency": {"limit": 1}}), 1)
+    assert len(all_running(stepper)) == 2
+
+
+@pytest.mark.parametrize(
+    ("inputs", "keys", "cause"),
+    [
+        (b"ab", None, "inputs must be a list"),
+        (None, None, "inputs must be a list"),
+        ([1, 2], "ab", "idempotency_keys must be a list"),
+        ([1, object()], None, r"inputs\[1\]"),
+    ],
+)
+def test_a_refused_batch_names_the_cause(stepper, inputs, keys, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        stepper.client.enqueue_many(flow(ADD), inputs, idempotency_keys=keys)

@@ -1,24 +1,17 @@
 """Studio in headless Chromium, against a real `edgewise dev`."""
 
-import os
 import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx2
 import pytest
+from playwright import sync_api as playwright
 
 import edgewise.server
 from tests.conftest import require
 from tests.support import probes
 from tests.support.deployment import SIGNED_IN, TOKEN, Deployment, free_port
-
-try:
-    from playwright import sync_api as playwright
-except ImportError:
-    if os.environ.get("CI"):
-        raise
-    collect_ignore_glob = ["test_*.py"]
 
 BUNDLE = Path(edgewise.server.__file__).parent / "static" / "index.html"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

@@ -125,8 +125,8 @@ def test_opening_and_saving_loses_nothing(page, api, edit):
         "id": "a",
         "type": "set",
         "name": "<img src=x onerror=alert(1)>",
-        "position": {"x": 0.5, "y": -3, "z": 2},
-        "data": {"value": {"big": BIG, "nothing": None, "text": "42"}},
+        "position": {"x": 0.5, "y": -3.0, "z": 2},
+        "data": {"value": {"big": BIG, "nothing": None, "text": "42", "floats": [2.0, 1e16]}},
         "config": {"retries": {"limit": 2, "delay": "1 second"}, "rateLimit": {"limit": 5, "per": 1000}},
         "colour": {"big": BIG},
     }
@@ -149,6 +149,7 @@ def test_opening_and_saving_loses_nothing(page, api, edit):
     after = api.get("/api/workflows/kept").json()
     before["metadata"] |= {"version": 2, "updatedAt": after["metadata"]["updatedAt"]}
     assert after == before
+    assert repr(after["nodes"][0]["data"]) == repr(first["data"])  # Since 2.0 == 2
 
 
 def test_import_download_undo_and_redo(editor):

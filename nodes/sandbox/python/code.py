@@ -3,12 +3,11 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
-from edgewise.nodes.errors import ExpressionError
 from edgewise.nodes.sandbox.interface import Code, CodeSyntaxError, Host
 from edgewise.nodes.sandbox.python.references import find_references
 from edgewise.nodes.sandbox.python.rewriting import parse_body, text_name, to_monty
 from edgewise.orchestrator import jsontext
-from edgewise.orchestrator.definitions.paths import Path
+from edgewise.orchestrator.definitions.paths import MissingValue, Path
 
 
 class PythonCode(Code):
@@ -42,5 +41,5 @@ def _look_up(path: Path, variables: Mapping[str, Any]) -> Any:
     roots = variables.get("$node", {}) if path.by_name else variables
     try:
         return path.follow(roots.get(path.root))
-    except ExpressionError:
+    except MissingValue:
         return None

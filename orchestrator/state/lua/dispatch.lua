@@ -93,6 +93,7 @@ function Dispatch.schedule(node)
   elseif wait and wait.kept then
     Resume.node(node, wait)
   elseif limit and not node.spec.suspends and tonumber(get(run, 'busy') or 0) >= limit then
+    if node.spec.limits then Limits.release(node) end -- Others can use its slots meanwhile.
     Nodes.move(node, 'parked')
     redis.call('RPUSH', PREFIX .. 'parked:' .. run.id, node.ref)
   else
@@ -246,7 +247,9 @@ local function may_ride(node, task, profile)
   if node.state ~= 'queued' or not Scopes.allows_start(node) then return false end
   local spec = node.spec
   local queues = spec.queues
-  if spec.light or Limits.needs_keys(node) then return task.queue == queues.process or task.queue == queues.async end
+  if spec.light or Limits.needs_keys(node) and quick[profile .. spec.kind] ~= nil then
+    return task.queue == queues.process or task.queue == queues.async
+  end
   return spec.timeout == task.timeout and queue_of(node) == task.queue and quick[profile .. spec.kind]
 end
 

@@ -59,6 +59,18 @@ function Limits.acquire(taker)
   return true
 end
 
+-- Whether a child run with these limits could never start, because the runs that would wait for it hold every slot.
+function Limits.is_held_above(run, limits, keys)
+  if not limits or limits[1].period then return false end
+  local key, holders = limits[1].key or cjson.decode(keys)[1], 0
+  while run do
+    if held_by(run) > 0 and key_of(run, 1) == key then holders = holders + 1 end
+    local waiter = get(run, 'waiter') and find_node(get(run, 'waiter'))
+    run = waiter and waiter.scope.run
+  end
+  return holders >= limits[1].limit
+end
+
 -- The taker starts, and so uses up its rate slot, which is always the last.
 function Limits.start(taker)
   local limits, _, _, name = limits_of(taker)

@@ -84,7 +84,8 @@ function Agenda.steps.reset(scope, index)
     return Agenda.add('stop', scope, scope.arm.first, tonumber(scope.fields.stopped) == FORCED)
   end
   if get(scope, 'halted') then return Scopes.stop(scope, 'halted') end
-  if scope.owner then Scopes.enter(scope, true) else Runs.admit(scope) end
+  if scope.owner then return Scopes.enter(scope, true) end
+  if get(scope, 'due') then Runs.delay(scope, get(scope, 'due')) else Runs.admit(scope) end
 end
 
 function Resume.reopen(scope)

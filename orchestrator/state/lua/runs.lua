@@ -56,6 +56,7 @@ end
 
 function Runs.delay(run, due)
   put(run, 'held', 'time')
+  put(run, 'due', due) -- In case it is canceled and resumed before then.
   redis.call('ZADD', TIMERS, due, run.id)
 end
 

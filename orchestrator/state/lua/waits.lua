@@ -45,7 +45,9 @@ function Waits.fire_timer(timer)
   if Limits.fire_timer(timer) then return end
   if not string.find(timer, '/', 1, true) then
     local run = find_scope(timer)
-    return run and get(run, 'held') and Runs.admit(run)
+    if not run or not get(run, 'held') then return end
+    put(run, 'due', false)
+    return Runs.admit(run)
   end
   local ref, kind = string.match(timer, '^([^!~]+)(.?)$')
   local node = find_node(ref)
@@ -98,6 +100,8 @@ local function await_child(node, wait, child, input)
     if Runs.has_ended(started) then Resume.run(started) end
   elseif child.plan == '' then -- It has been archived again since the node put it back.
     return wake(node, '{"kind":"resumed"}')
+  elseif child.awaited and Limits.is_held_above(run, plan_record(child.plan, 'root').limits, child.keys) then
+    return wake(node, '{"kind":"deadlock"}')
   else
     started = Runs.create(child.id, child.workflow, child.version, child.plan, input, run.fields.priority, child.keys)
     Runs.admit(started)

@@ -1,4 +1,5 @@
 import dagre from "@dagrejs/dagre";
+import { LosslessNumber } from "../json";
 import type { Position } from "../types";
 
 type Placeable = { id: string; position?: unknown };
@@ -11,20 +12,22 @@ const GAP = { x: 64, y: 28 };
 /** Past this many nodes and edges dagre blocks the page for seconds, so plain columns stand in. */
 const DAGRE_LIMIT = 300;
 
-export function isPosition(value: unknown): value is Position {
-  const { x, y } = (value ?? {}) as Partial<Position>;
-  return Number.isFinite(x) && Number.isFinite(y);
+/** Null unless the value is a position. */
+export function asPosition(value: unknown): Position | null {
+  const { x, y } = (value ?? {}) as Record<string, unknown>;
+  const [left, top] = [x, y].map((each) => (each instanceof LosslessNumber ? Number(each.value) : each)) as [number, number];
+  return Number.isFinite(left) && Number.isFinite(top) ? { x: left, y: top } : null;
 }
 
 /** Whether positions are missing, or all the same. */
 export function needsLayout(nodes: readonly Placeable[]): boolean {
-  const spots = nodes.map(({ position }) => (isPosition(position) ? `${position.x},${position.y}` : null));
+  const spots = nodes.map((node) => asPosition(node.position)).map((spot) => spot && `${spot.x},${spot.y}`);
   return spots.includes(null) || (spots.length > 1 && new Set(spots).size === 1);
 }
 
 /** The nodes' own positions if they are usable, or else a layout. */
 export function positionsOf(nodes: readonly Placeable[], edges: readonly Link[], size = NODE_SIZE): Positions {
-  return needsLayout(nodes) ? layout(nodes, edges, size) : new Map(nodes.map((node) => [node.id, node.position as Position]));
+  return needsLayout(nodes) ? layout(nodes, edges, size) : new Map(nodes.map((node) => [node.id, asPosition(node.position)!]));
 }
 
 /** Top left corners by node id, flowing left to right. Cycles and dangling edges do no harm. */

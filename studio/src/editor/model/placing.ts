@@ -1,4 +1,4 @@
-import { isPosition, layout, needsLayout } from "../../graph/layout";
+import { asPosition, layout, needsLayout } from "../../graph/layout";
 import type { NodeType, Position, Workflow, WorkflowNode } from "../../types";
 import { edgesOf, move } from "./edits";
 import { handlesOf } from "./handles";
@@ -11,7 +11,7 @@ const GAP = 64;
 const ROW_HEIGHT = 140;
 
 /** Every node of a draft has one. */
-export const positionOf = (node: WorkflowNode) => node.position as Position;
+export const positionOf = (node: WorkflowNode) => asPosition(node.position)!;
 
 export function tidy(workflow: Workflow, types: NodeTypes): Workflow {
   const mostHandles = workflow.nodes.reduce((most, node) => Math.max(most, handlesOf(node, types.get(node.type)).length), 0);
@@ -21,10 +21,10 @@ export function tidy(workflow: Workflow, types: NodeTypes): Workflow {
 
 /** Nodes that have a position keep it, and the others go below them. */
 export function withPositions(workflow: Workflow, types: NodeTypes): Workflow {
-  const placed = workflow.nodes.filter((node) => isPosition(node.position));
+  const placed = workflow.nodes.filter((node) => asPosition(node.position));
   if (!placed.length || needsLayout(placed)) return tidy(workflow, types);
   const top = placed.reduce((lowest, node) => Math.max(lowest, positionOf(node).y), -Infinity) + ROW_HEIGHT;
-  const others = layout(workflow.nodes.filter((node) => !isPosition(node.position)), edgesOf(workflow));
+  const others = layout(workflow.nodes.filter((node) => !asPosition(node.position)), edgesOf(workflow));
   return move(workflow, new Map([...others].map(([id, { x, y }]) => [id, { x, y: y + top }])));
 }
 
