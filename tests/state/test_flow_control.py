@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from edgewise import InvalidInput, validate
+from edgewise.nodes.jobs import prepare
 from tests.support.graphs import chain, flow, n
 
 ADD = n("a", "probe.add")
@@ -244,3 +245,11 @@ def test_nameless_workflows_do_not_share_limits(stepper):
 def test_a_refused_batch_names_the_cause(stepper, inputs, keys, cause):
     with pytest.raises(InvalidInput, match=cause):
         stepper.client.enqueue_many(flow(ADD), inputs, idempotency_keys=keys)
+
+
+def test_a_keyed_node_is_not_handed_to_a_task_that_may_lack_its_type(stepper):
+    stepper.enqueue(chain(n("a", "probe.echo"), n("b", "probe.key", PER_CUSTOMER)), {"customer": 1})
+    task = stepper.start()
+    outcome = prepare(task.assignment.job).run(task.assignment, task.claim, stepper)
+    task.claim._profile = "one that has run only the first type"
+    assert task.claim.hand_in(outcome, True, True) is None
