@@ -95,8 +95,9 @@ def _choices(key: NodeKey, fields: Fields) -> bytes:
 def _progress(index: bytes, fields: Fields, holders: dict[bytes, Fields]) -> bytes:
     if not (done := fields.get(b"done" + index)):
         return b""
-    item = holders.get(b"item" + index, fields).get(b"item" + index, b"null")
-    return b',"progress":{"done":%b,"total":%b},"item":%b' % (done, fields.get(b"total" + index, b"null"), item)
+    item = holders.get(b"item" + index, fields).get(b"item" + index)
+    total = fields.get(b"total" + index, b"null")
+    return b',"progress":{"done":%b,"total":%b}%b' % (done, total, b',"item":' + item if item else b"")
 
 
 def _node_json(key: NodeKey, holders: dict[bytes, Fields], run: Fields) -> bytes:

@@ -33,7 +33,7 @@ def test_convert_takes_a_faulty_graph_but_no_faulty_shape(api):
 
 def details_of(api, definition):
     name = api.post("/api/workflows", json=definition).json()["name"]
-    run_id = api.post(f"/api/workflows/{name}/executions", json={"input": ["x", "y", "z"]}).json()["id"]
+    run_id = api.post(f"/api/workflows/{name}/executions", json={}).json()["id"]
     until(lambda: api.get(f"/api/executions/{run_id}").json()["status"] == "succeeded")
     return api.get(f"/api/executions/{run_id}?details=true").json()["nodes"]
 
@@ -42,8 +42,8 @@ def test_details_name_the_handle_that_a_node_chose(api):
     assert details_of(api, chain(n("c", "condition", condition="1 > 2"), name="chooses"))["c"]["handles"] == ["false"]
 
 
-def test_details_give_a_loops_progress_and_last_item(api):
-    definition = flow(n("each", "loop", collection="{{trigger}}"), n("a", "set", value=1), name="loops")
-    definition["edges"] = [{"source": "each", "sourceHandle": "body", "target": "a"}]
-    each = details_of(api, definition)["each"]
-    assert (each["progress"], each["item"]) == ({"done": 3, "total": 3}, "z")
+@pytest.mark.parametrize(("last", "shown"), [("z", "z"), (None, None), ("z" * 20_000, "absent")], ids=range(3))
+def test_details_give_a_loops_progress_and_last_item(api, last, shown):
+    nodes = n("each", "loop", collection=["x", "y", last]), n("a", "set", value=1)
+    each = details_of(api, flow(*nodes, edges="each:body>a", name="loops"))["each"]
+    assert (each["progress"], each.get("item", "absent")) == ({"done": 3, "total": 3}, shown)

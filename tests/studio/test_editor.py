@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.graphs import flow, n
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 BIG = 12345678901234567890123
 
@@ -278,3 +280,14 @@ def test_saving_over_a_version_that_was_not_opened_asks_first(page, api, edit):
         page.keyboard.press("Control+s")
     assert "version 2" in asked.value.message
     expect(page.get_by_text("Saved as version 3")).to_be_visible()
+
+
+def test_a_branch_renamed_by_way_of_its_siblings_label_does_not_hand_over_its_edges(page, edit):
+    branches = [{"label": "yes", "condition": "trigger"}, {"label": "no", "condition": ""}]
+    nodes = n("route", "branch", branches=branches), n("a", "merge"), n("b", "merge")
+    before = edit(flow(*nodes, edges="route:yes>a route:no>b", name="renamed"))
+    card(page, "route").click()
+    for label in ("no", "ok"):
+        enter(field(page, "Label").first, label)
+    assert wires(downloaded(page)) == wires(before)
+    expect(problems(page)).to_contain_text("'yes'")

@@ -53,7 +53,7 @@ function Scopes.open_arm(owner, number, slot, shielded, input)
   local iteration = owner.scope.fields.iteration
   if scope.arm.repeats then
     iteration = iteration and iteration .. ',' .. slot or tostring(slot)
-    if #input <= MAX_SHOWN_ITEM_BYTES then put(scope, 'item' .. owner.index, input) end
+    put(scope, 'item' .. owner.index, #input <= MAX_SHOWN_ITEM_BYTES and input or '')
   end
   if iteration then put(scope, 'iteration', iteration) end
   if shielded then put(scope, 'shielded', 1) end

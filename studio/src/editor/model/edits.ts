@@ -73,7 +73,8 @@ export function replaceNode(workflow: Workflow, old: WorkflowNode, node: Workflo
   const [before, after] = [handlesInParams(old), handlesInParams(node)];
   const row = before.findIndex((handle) => !after.includes(handle));
   const renamedTo = before.length === after.length && after[row];
-  if (!renamedTo) return replaced;
+  // Edges that joined a sibling's could not be told from them again.
+  if (!renamedTo || before.includes(renamedTo)) return replaced;
   const follows = (edge: WorkflowEdge) => edge.source === old.id && handleOf(edge) === before[row];
   return { ...replaced, edges: edgesOf(workflow).map((edge) => (follows(edge) ? onHandle(edge, renamedTo) : edge)) };
 }
