@@ -59,6 +59,15 @@ def leftover_keys(cluster):
     return ["Redis does not answer"]
 
 
+def print_state(cluster):
+    """What is left in Redis, which is gone by the time that anyone reads of the failure."""
+    client = cluster.primary().client
+    read = {b"hash": client.hgetall, b"zset": lambda key: client.zrange(key, 0, -1, withscores=True)}
+    for key in sorted(key for key in leftover_keys(cluster) if isinstance(key, bytes))[:200]:
+        if not key.startswith(b"edgewise:plan:") and (reader := read.get(client.type(key))):
+            print(key, reader(key))
+
+
 def drive(cluster, options):
     chance, workload = random.Random(options.seed), Workload(cluster.client, random.Random(options.seed))
     kinds = [fault for fault in FAULTS if not options.only or fault.__name__ in options.only]
@@ -93,6 +102,8 @@ def drive(cluster, options):
     wrong = [f"{len(keys)} keys are left over, such as {keys[:5]}"] if (keys := leftover_keys(cluster)) else []
     wrong += [f"a worker exited:\n{w.log.read_text()[-2000:]}" for w in cluster.workers if w.poll() is not None]
     wrong += workload.faults()
+    if wrong:
+        print_state(cluster)
     statuses = Counter(run.status for run in cluster.client.list(limit=2 * options.runs) if run.workflow != "blocker")
     print(
         f"{len(workload.started):,} runs {dict(statuses)} under {len(done)} faults in {time.monotonic() - began:.0f} s"
