@@ -40,9 +40,10 @@ class Workload:
                 node["params"]["duration"] = chance.choice([10, 1500])
         definition["settings"] = {"maxConcurrency": chance.choice([None, None, 1])}
         definition = with_limits(definition, chance)
-        for node in definition["nodes"]:  # Wide enough for the rate of runs.
-            if node["settings"].get("concurrency", {}).get("name"):
-                node["settings"]["concurrency"]["limit"] = 6
+        # Wide enough for the rate of runs: one slot, held through a 5.5 s retry, builds a line that lasts for minutes.
+        for part in [definition, *definition["nodes"]]:
+            if limit := part["settings"].get("concurrency"):
+                limit["limit"] = 6 if limit["name"] else max(limit["limit"], 2)
         return definition
 
     def start_one(self):
