@@ -8,6 +8,10 @@ local function arms_key(run)
   return PREFIX .. 'arms:' .. run.id
 end
 
+function Scopes.repeats(spec)
+  return spec.arms and spec.arms[1] and spec.arms[1].repeats
+end
+
 function Scopes.output_of(scope, index)
   local node = node_at(scope, index)
   if node.output ~= '' then return get(scope, value_field(node, node.output)) end
@@ -123,7 +127,7 @@ local function copy_node(index, from, to)
     put(to, field, source and get(from, field) or false)
   end
   if spec.suspends and not spec.arms then put(to, 'c' .. index, source and get(from, 'c' .. index) or false) end
-  if spec.arms and spec.arms[1] and spec.arms[1].repeats then
+  if Scopes.repeats(spec) then
     for _, name in ipairs({ 'done', 'total', 'item' }) do
       put(to, name .. index, source and get(from, name .. index) or false)
     end

@@ -125,7 +125,7 @@ function Waits.suspend(node, order, payloads)
   else
     wait = { children = 0, entered = {}, unfinished = {} }
     node.wait = wait
-    if node.spec.arms and node.spec.arms[1] and node.spec.arms[1].repeats then
+    if Scopes.repeats(node.spec) then
       put(node.scope, 'done' .. node.index, 0)
       put(node.scope, 'total' .. node.index, order.total and string.format('%.0f', order.total) or false)
     end
