@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, TypeVar
 
-from edgewise.nodes.expressions import Compiler, Expression
+from edgewise.nodes.expressions import Compiler
 from edgewise.nodes.signature import Signature
+from edgewise.nodes.terms import Expression
 from edgewise.orchestrator.definitions.ir import VERSION_PATTERN, check_queue_name
 from edgewise.orchestrator.planning.behaviour import MAIN, Behaviour, Lane
 

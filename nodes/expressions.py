@@ -4,23 +4,21 @@ Only the definition's own text is ever parsed, so data that looks like an expres
 """
 
 import re
-from collections.abc import Callable, Collection, Container, Sequence
+from collections.abc import Collection, Container
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
-from edgewise.nodes.call import Call
 from edgewise.nodes.sandbox import CodeSyntaxError, compile_code
 from edgewise.nodes.scripts import Plain, Sandboxed, Script
+from edgewise.nodes.terms import Expression, Items, Lookup, Members, Part, constant, joined
 from edgewise.orchestrator.definitions.paths import Path, parse_path
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.definitions.templates import Hole, UnclosedHole, split
 from edgewise.orchestrator.errors import Place, format_place
-from edgewise.orchestrator.jsontext import as_text, decode, dumps
+from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import EVERY_NODE, Reference
 
-Expression = Callable[[Call], Any]
-Part = str | Expression
 Language = Literal["typescript", "javascript", "python"]
 _PROPERTY_CHAIN = re.compile(r"[A-Za-z_]\w*(\??\.[A-Za-z_]\w*|\[[0-9]+\])*")
 
@@ -34,20 +32,6 @@ def has_expression(value: Any) -> bool:
 def is_blank(value: Any) -> bool:
     """Editors save a field that was left empty as "" or null."""
     return value is None or (isinstance(value, str) and not value.strip())
-
-
-def constant(value: Any) -> Expression:
-    if not isinstance(value, dict | list):
-        return lambda _: value
-    text = dumps(value)
-    return lambda _: decode(text)  # A new one each time, since the node may change it.
-
-
-def joined(parts: Sequence[Part]) -> Expression:
-    """One expression alone keeps its value's type."""
-    if len(parts) == 1 and not isinstance(parts[0], str):
-        return parts[0]
-    return lambda call: "".join([part if isinstance(part, str) else as_text(part(call)) for part in parts])
 
 
 class Compiler:
@@ -67,12 +51,10 @@ class Compiler:
         if not isinstance(value, dict | list) or not (dollars or "{{" in dumps(value)):
             return constant(value)
         if isinstance(value, list):
-            items = [self.value(item, (*place, index), dollars) for index, item in enumerate(value)]
-            return lambda call: [item(call) for item in items]
-        members = [
-            (self.value(key, place, dollars), self.value(each, (*place, key), dollars)) for key, each in value.items()
-        ]
-        return lambda call: {as_text(key(call)): member(call) for key, member in members}
+            return Items([self.value(item, (*place, index), dollars) for index, item in enumerate(value)])
+        return Members(
+            [(self.value(key, place, dollars), self.value(each, (*place, key), dollars)) for key, each in value.items()]
+        )
 
     def parts(self, text: str, place: Place, dollars: bool = False) -> list[Part]:
         try:
@@ -85,8 +67,8 @@ class Compiler:
     def hole(self, hole: Hole, place: Place) -> Expression:
         if path := parse_path(hole.source, self.node_ids):
             self.refer(path, hole.text, place)
-            return lambda call: call.follow(path)
-        return self.sandboxed(hole.source, place, shown=hole.text).value
+            return Lookup(path)
+        return self.sandboxed(hole.source, place, shown=hole.text)
 
     def code_field(self, source: Any, place: Place, own_names: Collection[str] = ()) -> Script:
         """A JavaScript expression. A value that is not text is JSON with templates, as in any other param."""
@@ -108,8 +90,7 @@ class Compiler:
         else:
             self._refer_in_code(path, place)
         steps = [step._replace(optional=step.optional or not is_bare) for step in path.steps[:1]]
-        in_code = replace(path, steps=(*steps, *path.steps[1:]), in_code=True)
-        return Plain(lambda call: call.follow(in_code))
+        return Plain(Lookup(replace(path, steps=(*steps, *path.steps[1:]), in_code=True)))
 
     def sandboxed(
         self,

@@ -30,6 +30,12 @@ def _tree(chains: list[list[str]]) -> KeyTree:
     return {key: _tree([rest for first, *rest in chains if first == key]) for key in {chain[0] for chain in chains}}
 
 
+def merged(first: KeyTree, second: KeyTree) -> KeyTree:
+    if first is None or second is None:
+        return None
+    return first | {key: merged(first[key], inner) if key in first else inner for key, inner in second.items()}
+
+
 def pruned(value: Any, keys: KeyTree) -> Any:
     if isinstance(value, list) and keys == {"length": None}:
         return {"length": len(value)}

@@ -1,12 +1,13 @@
 """Code fields as nodes use them. A literal or a lone path needs no sandbox, which is faster and frees its lane."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Coroutine, Mapping
 from typing import Any
 
 from edgewise.nodes.call import NO_OUTPUT, Call
 from edgewise.nodes.pruning import keys_used, pruned
 from edgewise.nodes.sandbox import Code, FetchRequest, FetchResponse
+from edgewise.nodes.terms import Expression
 from edgewise.orchestrator.planning.bindings import RESERVED, SUPPLIED
 
 EXPRESSION_SECONDS = 10.0
@@ -19,6 +20,9 @@ class Script(ABC):
     @abstractmethod
     def value(self, call: Call, locals: Locals = NO_LOCALS) -> Any: ...
 
+    def __call__(self, call: Call) -> Any:
+        return self.value(call)
+
     def test(self, call: Call, locals: Locals = NO_LOCALS) -> bool:
         """By JavaScript's rules, under which `[]` and `{}` are true."""
         value = self.value(call, locals)
@@ -26,24 +30,24 @@ class Script(ABC):
 
 
 class Plain(Script):
-    def __init__(self, expression: Callable[[Call], Any]) -> None:
-        self._expression = expression
+    def __init__(self, expression: Expression) -> None:
+        self.expression = expression
 
     def value(self, call: Call, locals: Locals = NO_LOCALS) -> Any:
-        return self._expression(call)
+        return self.expression(call)
 
 
 class Sandboxed(Script):
     def __init__(self, code: Code, source: str, is_expression: bool) -> None:
-        self._code, self._is_expression = code, is_expression
+        self.code, self._is_expression = code, is_expression
         roots = {path.root for path in code.paths if not path.by_name}
-        self._keys_used = {name: keys_used(name, source) for name in code.names | roots}
+        self.keys_used = {name: keys_used(name, source) for name in code.names | roots}
 
     def value(self, call: Call, locals: Locals = NO_LOCALS) -> Any:
-        return self._code.run(self._variables(call, locals), _Host(call), self._seconds(call))
+        return self.code.run(self._variables(call, locals), _Host(call), self._seconds(call))
 
     def test(self, call: Call, locals: Locals = NO_LOCALS) -> bool:
-        return self._code.test(self._variables(call, locals), _Host(call), self._seconds(call))
+        return self.code.test(self._variables(call, locals), _Host(call), self._seconds(call))
 
     def _seconds(self, call: Call) -> float:
         seconds = call.job.timeout_ms / 1000
@@ -51,7 +55,7 @@ class Sandboxed(Script):
 
     def _variables(self, call: Call, locals: Locals) -> dict[str, Any]:
         variables = {}
-        for name, keys in self._keys_used.items():
+        for name, keys in self.keys_used.items():
             if name in locals:
                 variables[name] = locals[name]
             elif name == "$node":

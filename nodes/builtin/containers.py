@@ -23,7 +23,8 @@ from edgewise.nodes.builtin.signals import (
 from edgewise.nodes.call import Call
 from edgewise.nodes.context import encode_output
 from edgewise.nodes.declaring import DescribeHook, Params, builtin
-from edgewise.nodes.expressions import Compiler, Expression, is_blank
+from edgewise.nodes.expressions import Compiler, is_blank
+from edgewise.nodes.terms import Constant, Expression
 from edgewise.orchestrator.definitions.ir import Closed
 from edgewise.orchestrator.planning.behaviour import THEN, Arm, Behaviour, Variable
 from edgewise.orchestrator.state.claims import Failure, Success, Suspension
@@ -49,7 +50,7 @@ def _compile_branches(compiler: Compiler, params: Params) -> dict[str, Expressio
         {**each, "condition": script_or_none(compiler, each.get("condition"), "branches", position, "condition")}
         for position, each in enumerate(_branches_in(params) or ())
     ]
-    return {"branches": lambda _: compiled}
+    return {"branches": Constant(compiled)}
 
 
 def _describe_branch(behaviour: Behaviour, params: Params) -> None:

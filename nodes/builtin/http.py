@@ -10,9 +10,10 @@ from pydantic import AfterValidator, BeforeValidator
 
 from edgewise.nodes.builtin.fields import OptionalTimeout, RetryBackoff, RetryDelay, RetryLimit, describe_own_config
 from edgewise.nodes.declaring import Params, builtin
-from edgewise.nodes.expressions import Compiler, Expression
+from edgewise.nodes.expressions import Compiler
+from edgewise.nodes.terms import Expression
 from edgewise.nodes.web.answers import raise_for_status, to_output
-from edgewise.nodes.web.fields import json_template, json_text, url_template
+from edgewise.nodes.web.fields import UrlText, json_template, json_text
 from edgewise.orchestrator.definitions.triggers import HttpMethod
 from edgewise.orchestrator.jsontext import as_text, decode, dumps
 from edgewise.orchestrator.planning.behaviour import Behaviour
@@ -40,9 +41,9 @@ Pairs = Annotated[dict[str, Any] | None, BeforeValidator(_parse_text, json_schem
 
 
 def _compile(compiler: Compiler, params: Params, dollars: bool) -> dict[str, Expression]:
-    special = {}
+    special: dict[str, Expression] = {}
     if isinstance(url := params.get("url"), str):
-        special["url"] = url_template(compiler.parts(url, ("url",), dollars))
+        special["url"] = UrlText(compiler.parts(url, ("url",), dollars))
     for key in params.keys() & {"headers", "queryParams"}:
         if dollars and "${" in str(params[key]):  # Checked once it is filled in, like a value with {{ }}.
             compiler.problems[:] = [
@@ -54,7 +55,7 @@ def _compile(compiler: Compiler, params: Params, dollars: bool) -> dict[str, Exp
         if text := json_text(compiler, body, ("body",)):
             special["body"] = text
         elif dollars:
-            special["body"] = compiler.code_field(body, ("body",)).value
+            special["body"] = compiler.code_field(body, ("body",))
     return special
 
 

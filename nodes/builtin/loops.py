@@ -13,7 +13,8 @@ from edgewise.nodes.call import Call
 from edgewise.nodes.context import encode_output
 from edgewise.nodes.declaring import Params, builtin
 from edgewise.nodes.errors import InvalidOutput, InvalidParams, NonRetryableError
-from edgewise.nodes.expressions import Compiler, Expression, constant
+from edgewise.nodes.expressions import Compiler
+from edgewise.nodes.terms import Expression, constant
 from edgewise.orchestrator.definitions.problems import show
 from edgewise.orchestrator.jsontext import MAX_BYTES
 from edgewise.orchestrator.planning.behaviour import THEN, Arm, Behaviour, Variable

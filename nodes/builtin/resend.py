@@ -2,16 +2,20 @@
 
 import html as markup
 import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from edgewise.nodes.builtin.http import describe_request
+from edgewise.nodes.call import Call
 from edgewise.nodes.context import Context
 from edgewise.nodes.declaring import Params, builtin
 from edgewise.nodes.errors import InvalidParams
-from edgewise.nodes.expressions import Compiler, Expression, Part, joined
+from edgewise.nodes.expressions import Compiler
 from edgewise.nodes.secrets import PREFIX, secrets
+from edgewise.nodes.terms import Expression, Part, joined
 from edgewise.nodes.web.answers import raise_for_status, to_output
 from edgewise.orchestrator.jsontext import as_text, dumps
 
@@ -31,16 +35,20 @@ Recipients = Annotated[
 ]
 
 
+@dataclass(slots=True)
+class Markup:
+    parts: Sequence[Part]
+
+    def __call__(self, call: Call) -> str:
+        return "".join(part if isinstance(part, str) else markup.escape(as_text(part(call))) for part in self.parts)
+
+
 def _compile(compiler: Compiler, params: Params) -> dict[str, Expression]:
     """A value inside markup stays text. One that is all of `html` is the markup."""
-
-    def escaped(part: Part) -> Part:
-        return part if isinstance(part, str) else lambda call: markup.escape(as_text(part(call)))
-
     if not isinstance(params.get("html"), str):
         return {}
     parts = compiler.parts(params["html"], ("html",))
-    return {"html": joined(parts if len(parts) == 1 else list(map(escaped, parts)))}
+    return {"html": joined(parts) if len(parts) == 1 else Markup(parts)}
 
 
 def _or_secret(value: str | None, key: str, name: str) -> str:

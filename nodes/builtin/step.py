@@ -13,7 +13,8 @@ from edgewise.nodes.builtin.fields import (
 )
 from edgewise.nodes.call import Call
 from edgewise.nodes.declaring import Params, builtin
-from edgewise.nodes.expressions import Compiler, Expression, Language, constant
+from edgewise.nodes.expressions import Compiler, Language
+from edgewise.nodes.terms import Expression, constant
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.planning.behaviour import Behaviour
 

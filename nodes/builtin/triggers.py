@@ -4,7 +4,8 @@ from typing import Any
 
 from edgewise.nodes.call import Call
 from edgewise.nodes.declaring import Params, builtin
-from edgewise.nodes.expressions import Compiler, Expression, constant, has_expression
+from edgewise.nodes.expressions import Compiler, has_expression
+from edgewise.nodes.terms import Expression, constant
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.definitions.triggers import (
     CronExpression,

@@ -1,12 +1,15 @@
 """Filling expressions into a URL and into JSON text, so that a value cannot change their shape."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 from edgewise.nodes.call import Call
 from edgewise.nodes.errors import InvalidParams
-from edgewise.nodes.expressions import Compiler, Expression, Part, constant, joined
+from edgewise.nodes.expressions import Compiler
+from edgewise.nodes.terms import Expression, Items, Members, Part, constant, joined
 from edgewise.orchestrator.definitions.templates import Hole, UnclosedHole, split
 from edgewise.orchestrator.errors import Place
 from edgewise.orchestrator.jsontext import as_text, decode, dumps
@@ -16,14 +19,23 @@ _QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.DOTALL)
 _MARK = "\ufdd0"  # Unicode keeps this character out of text, so it can stand in for a hole.
 
 
-def url_template(parts: list[Part]) -> Expression:
-    def fill(call: Call) -> str:
+@dataclass(slots=True)
+class UrlText:
+    parts: Sequence[Part]
+
+    def __call__(self, call: Call) -> str:
         url = ""
-        for part in parts:
+        for part in self.parts:
             url += part if isinstance(part, str) else _placed(as_text(part(call)), url)
         return url
 
-    return fill
+
+@dataclass(slots=True)
+class JsonText:
+    value: Expression
+
+    def __call__(self, call: Call) -> str:
+        return dumps(self.value(call))
 
 
 def _placed(text: str, before: str) -> str:
@@ -79,11 +91,9 @@ def _from_skeleton(value: Any, holes: list[Expression]) -> Expression:
         pieces = enumerate(value.split(_MARK))
         return joined([holes[int(piece)] if position % 2 else piece for position, piece in pieces if piece])
     if isinstance(value, list):
-        items = [_from_skeleton(item, holes) for item in value]
-        return lambda call: [item(call) for item in items]
+        return Items([_from_skeleton(item, holes) for item in value])
     if isinstance(value, dict):
-        members = [(_from_skeleton(key, holes), _from_skeleton(member, holes)) for key, member in value.items()]
-        return lambda call: {as_text(key(call)): member(call) for key, member in members}
+        return Members([(_from_skeleton(key, holes), _from_skeleton(member, holes)) for key, member in value.items()])
     return constant(value)
 
 
@@ -92,4 +102,4 @@ def json_text(compiler: Compiler, text: str, place: Place) -> Expression | None:
     value = json_template(compiler, text, place)
     if value and "{{" not in text:
         return constant(text)
-    return value and (lambda call: dumps(value(call)))
+    return value and JsonText(value)

@@ -26,12 +26,12 @@ export interface Call {
   nodeId: string;
   /** Its key in `steps`. */
   step: string;
-  /** Unique within the run. */
-  name: string;
   runId: string;
+  /** The indexes of the loops around it. */
+  iteration: number[];
+  /** Set where the step is part of a container or wait that is retried as a whole. */
+  attempt?: number;
   variables: Record<string, Value>;
-  /** Those of `variables` that stand for a node without an output, which JSON cannot say. */
-  absent: string[];
   policy: Policy;
 }
 

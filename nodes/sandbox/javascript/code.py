@@ -16,6 +16,8 @@ class JavaScriptCode(Code):
     def __init__(self, source: str, node_ids: Container[str], *, typescript: bool, expression: bool) -> None:
         function, paths = as_function(source, node_ids, expression=expression)
         references = find_references(syntax.parse(function), engine.language_globals() | library.GLOBALS)
+        self.function = function
+        """The source of an async function, in which `{{path}}`s read from OUTSIDE."""
         calls = [node for node in references.global_calls if syntax.text_of(node) in library.GLOBALS]
         function = apply_edits(function, (Edit(node.start_byte, node.start_byte, "globalThis.") for node in calls))
 

@@ -26,7 +26,7 @@ class Execution:
         self._seconds = seconds
         self._requests = Requests(host)
         self._realm = engine.Realm(seconds)
-        self._core = self._realm.load(library.bytecode("core"))
+        self._core = self._realm.load(library.core_bytecode())
         for script in scripts:
             self._call("install", self._realm.load(library.bytecode(script)), library.settings(script))
 

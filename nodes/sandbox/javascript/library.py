@@ -32,9 +32,19 @@ def scripts_for(names: Set[str]) -> tuple[str, ...]:
     return tuple(script for script, callers in _SCRIPTS.items() if not callers.isdisjoint(wanted))
 
 
+def source(script: str) -> str:
+    """An expression whose value is a function."""
+    return (files(__package__) / "runtime" / f"{script}.js").read_text(encoding="utf-8").rstrip(";\n")
+
+
 @cache
 def bytecode(script: str) -> bytes:
-    return engine.compile_own((files(__package__) / "runtime" / f"{script}.js").read_text(encoding="utf-8"))
+    return engine.compile_own(source(script))
+
+
+@cache
+def core_bytecode() -> bytes:
+    return engine.compile_own(f"({source('core')})({source('outcomes')})")
 
 
 def settings(script: str) -> str:

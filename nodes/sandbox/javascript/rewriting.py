@@ -75,12 +75,15 @@ def _check_enclosed(root: Node, code: bytes, offset: int, *, expression: bool) -
 def _access(placeholder: Placeholder) -> str:
     path = placeholder.path
     variable, names = ("$node", [path.root]) if path.by_name else (path.root, [])
-    access = f"{OUTSIDE}.variables[{placeholder.line_breaks}{json.dumps(variable)}]"
-    access += "".join(f"[{json.dumps(name)}]" for name in names)
-    for position, step in enumerate(path.steps):
-        # A skipped node is null, and no path into one fails.
-        access += f"{'?.' if step.optional or position == 0 else ''}[{json.dumps(step.key)}]"
-    return access
+    access = f"{OUTSIDE}.variables{placeholder.line_breaks}" + "".join(map(_property, [variable, *names]))
+    # A skipped node is null, and no path into one fails.
+    return access + "".join(_property(step.key, step.optional or not at) for at, step in enumerate(path.steps))
+
+
+def _property(key: str, optional: bool = False) -> str:
+    if key.isascii() and key.isidentifier():
+        return f"{'?' if optional else ''}.{key}"
+    return f"{'?.' if optional else ''}[{json.dumps(key)}]"
 
 
 def _text(placeholder: Placeholder) -> str:
