@@ -1,6 +1,6 @@
 // The ways in which a node can end other than with an output.
 
-import type { Policy } from "./host.ts";
+import type { Policy, Value } from "./host.ts";
 
 export interface NodeError {
   message: string;
@@ -27,7 +27,15 @@ export class Failure extends Error {
 export class Canceled extends Error {}
 
 /** Thrown by a `break` node, through the containers between it and its loop. */
-export class Break extends Error {}
+export class Break extends Error {
+  /** That of the arm which it ended, where an arm is a function and returns this. */
+  readonly result: Value;
+
+  constructor(result: Value = null) {
+    super("break");
+    this.result = result;
+  }
+}
 
 /** Raised by the runtime where the node is not known. Without a `retryAfterMs`, trying again would not help. */
 export class Fault extends Error {
@@ -43,12 +51,6 @@ export class Fault extends Error {
     const error = { message: this.message, type: this.name, nodeId };
     return new Failure(error, this.retryAfterMs !== undefined, this.retryAfterMs);
   }
-}
-
-/** What a `catch` arm gets. Anything but a node's failure passes through. */
-export function caught(thrown: unknown): NodeError {
-  if (thrown instanceof Failure) return thrown.error;
-  throw thrown;
 }
 
 /** Lets anything but a `break` pass through. */

@@ -1,0 +1,107 @@
+// One attempt of a step: the only place where users' code runs and where secrets are read.
+
+import { idOf } from "./digests.ts";
+import { Failure, Fault } from "./errors.ts";
+import type { Call, Environment, Value } from "./host.ts";
+import { errors, outcomes } from "./sandbox.ts";
+import { masked, type Secrets, secretsIn, setting } from "./secrets.ts";
+import { parseJson } from "./values.ts";
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const { NonRetryableError } = errors({});
+// Providers pass values on as JavaScript's own JSON, in which a large integer can keep its digits only as text.
+const { toJson, text, nameAndMessage } = outcomes(parseJson);
+
+/** A function in code.ts. */
+export type Code = (outside: Value) => Promise<unknown>;
+export type Steps = Record<string, (variables: Record<string, Value>, step: Step) => Value>;
+
+/** What a step is given besides its variables. */
+export class Step {
+  readonly env: Secrets;
+  readonly ctx: { attempt: number; idempotencyKey: string; runId: string };
+  private readonly environment: Environment;
+  private readonly signal: AbortSignal;
+
+  constructor(environment: Environment, ctx: Step["ctx"], signal: AbortSignal) {
+    this.env = secretsIn(environment.variables);
+    this.ctx = ctx;
+    this.environment = environment;
+    this.signal = signal;
+  }
+
+  setting(name: string): string | undefined {
+    return setting(this.environment.variables, name);
+  }
+
+  log(level: "debug" | "log" | "info" | "warn" | "error", ...values: unknown[]): void {
+    const shown = values.map((value) => (typeof value === "object" ? nameAndMessage(value).message : String(value)));
+    console[level]("%s", masked(shown.join(" "), this.env));
+  }
+
+  async fetch(resource: string | URL, init: RequestInit = {}): Promise<Response> {
+    const signal = init.signal ? AbortSignal.any([init.signal, this.signal]) : this.signal;
+    const send = this.environment.fetch; // Some platforms refuse it as a method.
+    try {
+      return await send(resource, { ...init, signal });
+    } catch (thrown) {
+      const cause = thrown instanceof Error && thrown.cause instanceof Error ? thrown.cause : thrown;
+      throw cause instanceof Fault ? cause : new Fault("NetworkError", `the request failed: ${String(cause)}`, 0);
+    }
+  }
+
+  async evaluate(code: Code, variables: Record<string, Value>): Promise<Value> {
+    const result = await this.call(code, variables);
+    try {
+      return JSON.parse(toJson(result));
+    } catch (thrown) {
+      throw new Fault("InvalidOutput", `the code's result is not JSON: ${nameAndMessage(thrown).message}`);
+    }
+  }
+
+  async test(code: Code, variables: Record<string, Value>): Promise<boolean> {
+    return Boolean(await this.call(code, variables));
+  }
+
+  private call(code: Code, variables: Record<string, Value>): Promise<unknown> {
+    const levels = ["debug", "log", "info", "warn", "error"] as const;
+    const console = Object.fromEntries(levels.map((level) => [level, this.log.bind(this, level)]));
+    // The code may change its copy, in which a node without an output is null.
+    const copy = JSON.parse(JSON.stringify(variables, (_, value) => value ?? null));
+    return code({ variables: copy, text, globals: { console, fetch: this.fetch.bind(this), NonRetryableError } });
+  }
+}
+
+export async function attempt(
+  steps: Steps,
+  call: Call,
+  number: number,
+  environment: Environment,
+  signal?: AbortSignal,
+): Promise<Value> {
+  const { nodeId, runId, policy } = call;
+  const ctx = { attempt: call.attempt ?? number, idempotencyKey: await idOf(runId, nodeId, call.iteration), runId };
+  const ending = new AbortController();
+  const step = new Step(environment, ctx, signal ? AbortSignal.any([signal, ending.signal]) : ending.signal);
+  const timedOut = new Fault("TimeoutError", `Timed out after ${policy.timeoutMs} ms`, 0);
+  const deadline = Date.now() + policy.timeoutMs;
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  try {
+    const output = await new Promise((resolve, reject) => {
+      timer = setTimeout(() => reject(timedOut), Math.min(policy.timeoutMs, LONGEST_TIMER_MS));
+      signal?.addEventListener("abort", () => reject(signal.reason), { signal: ending.signal });
+      Promise.resolve(steps[call.step](call.variables, step)).then(resolve, reject);
+    });
+    if (Date.now() > deadline) throw timedOut; // Code that never awaits holds up the timer.
+    return output ?? null;
+  } catch (thrown) {
+    const { name, message } = nameAndMessage(thrown);
+    const isFinal = thrown instanceof NonRetryableError;
+    const wait = thrown instanceof Fault ? thrown.retryAfterMs : isFinal ? undefined : 0;
+    const type = isFinal ? "NonRetryableError" : masked(name, step.env);
+    throw new Failure({ message: masked(message || name, step.env), type, nodeId }, wait !== undefined, wait);
+  } finally {
+    if (timer !== undefined) clearTimeout(timer);
+    ending.abort();
+  }
+}

@@ -1,0 +1,260 @@
+// What the generated workflow calls. Providers replay it, so it reads no clock and does no I/O of its own.
+
+import { Break, Canceled, Failure, Fault, type NodeError, retryDelay } from "./errors.ts";
+import type { Host, Operation, Policy, Start, Value } from "./host.ts";
+import { Scope, Slots } from "./scope.ts";
+
+const MAX_DEPTH = 16;
+const DEFAULT_POLICY: Policy = { retries: 0, delayMs: 0, backoff: "constant", timeoutMs: 3_600_000 };
+
+/** Gives its result, or a Break that holds it. */
+type Arm = (run: Run) => Promise<Value>;
+type After = (...strands: string[]) => Promise<unknown>;
+
+/** Where in the run some code stands. */
+interface Position {
+  scope: Scope;
+  mayStop: boolean;
+  iteration: number[];
+  /** The iterations and repeated attempts around it, which tell its operations from their twins. */
+  suffix: string;
+  retried?: { nodeId: string; attempt: number };
+}
+
+export function execute(
+  host: Host,
+  workflow: (run: Run, trigger: Value) => Promise<Value>,
+  start: Start,
+  canceled?: Promise<void>,
+): Promise<Value> {
+  const scope = new Scope();
+  void canceled?.then(() => scope.stop());
+  const run = new Run(host, start, new Slots(), { scope, mayStop: false, iteration: [], suffix: "" });
+  return scope.during(
+    () => workflow(run, start.input ?? null),
+    () => {},
+  );
+}
+
+export class Run {
+  private readonly host: Host;
+  private readonly start: Start;
+  private readonly slots: Slots;
+  private readonly at: Position;
+
+  constructor(host: Host, start: Start, slots: Slots, at: Position) {
+    this.host = host;
+    this.start = start;
+    this.slots = slots;
+    this.at = at;
+  }
+
+  get id(): string {
+    return this.host.runId;
+  }
+
+  get fired(): string | undefined {
+    return this.start.fired;
+  }
+
+  limitSteps(atOnce: number): void {
+    this.slots.free = atOnce;
+  }
+
+  // Nodes
+
+  /** For an expression that is the same in every replay, and so needs no step. */
+  value<T>(nodeId: string, expression: () => T): T {
+    try {
+      return expression();
+    } catch (thrown) {
+      throw thrown instanceof Fault ? thrown.at(nodeId) : thrown;
+    }
+  }
+
+  /** Runs `steps[options.step ?? nodeId]`. */
+  step(nodeId: string, variables: Record<string, Value>, options: Partial<Policy> & { step?: string } = {}) {
+    const { step = nodeId, ...policy } = options;
+    const { iteration, retried } = this.at;
+    const attempt = retried?.nodeId === nodeId ? retried.attempt : undefined;
+    const call = { nodeId, step, runId: this.id, iteration, attempt, variables, policy: { ...DEFAULT_POLICY, ...policy } };
+    return this.slots.hold(() => this.perform("", step, (operation) => this.host.step(operation, call)));
+  }
+
+  sleep(nodeId: string, milliseconds: number): Promise<void> {
+    return this.perform("sleep ", nodeId, (operation) => this.host.sleep(operation, milliseconds));
+  }
+
+  sleepUntil(nodeId: string, epochMs: number): Promise<void> {
+    return this.perform("sleep ", nodeId, (operation) => this.host.sleepUntil(operation, epochMs));
+  }
+
+  async waitForEvent(nodeId: string, type: string, timeoutMs: number | null = null): Promise<Value> {
+    const event = await this.perform("wait ", nodeId, (operation) => this.host.waitForEvent(operation, type, timeoutMs));
+    if (!event) throw new Fault("TimeoutError", `No '${type}' event came within ${timeoutMs} ms`, 0).at(nodeId);
+    return { payload: event.payload ?? null };
+  }
+
+  async startChild(nodeId: string, workflow: string, input: Value): Promise<Value> {
+    const start = this.childStart(nodeId, workflow, input);
+    const id = await this.perform("child ", nodeId, (operation) => this.host.startChild(operation, workflow, start));
+    return { id, instanceId: id };
+  }
+
+  async awaitChild(nodeId: string, workflow: string, input: Value, timeoutMs: number | null = null): Promise<Value> {
+    const start = this.childStart(nodeId, workflow, input);
+    const ended = await this.perform("child ", nodeId, (operation) =>
+      this.host.awaitChild(operation, workflow, start, timeoutMs).catch((thrown: unknown) => {
+        if (thrown instanceof Failure) throw new Failure({ ...thrown.error, nodeId }, thrown.retryable);
+        if (thrown instanceof Canceled) throw new Fault("ChildCanceled", `The run of '${workflow}' was canceled`).at(nodeId);
+        throw thrown;
+      }),
+    );
+    if (!ended) throw new Fault("TimeoutError", `The run of '${workflow}' did not end within ${timeoutMs} ms`, 0).at(nodeId);
+    return ended.output ?? null;
+  }
+
+  /** Retries and a timeout for a wait or a container, which a provider offers only for steps. */
+  async attempts(nodeId: string, policy: Partial<Policy>, work: (run: Run) => Promise<void>): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
+      const run = this.moved({ suffix: `${this.at.suffix}#${attempt}`, retried: { nodeId, attempt } });
+      try {
+        return await (policy.timeoutMs ? run.within(nodeId, policy.timeoutMs, work) : work(run));
+      } catch (thrown) {
+        const delay = thrown instanceof Failure ? retryDelay({ ...DEFAULT_POLICY, ...policy }, thrown, attempt) : null;
+        if (delay === null) throw thrown;
+        if (delay) await run.perform("retry ", nodeId, (operation) => this.host.sleep(operation, delay));
+      }
+    }
+  }
+
+  // Containers
+
+  iteration(index: number): Run {
+    return this.moved({ iteration: [...this.at.iteration, index], suffix: `${this.at.suffix}[${index}]` });
+  }
+
+  /** What a `catch` arm gets. Anything but a node's failure passes through. */
+  caught(thrown: unknown): NodeError {
+    this.at.scope.check();
+    if (thrown instanceof Failure) return thrown.error;
+    throw thrown;
+  }
+
+  /** For a `finally` arm, which runs to its end whatever stops the rest. */
+  async shielded(arm: (run: Run) => Promise<void>): Promise<void> {
+    try {
+      await arm(this.moved({ scope: new Scope() }));
+    } finally {
+      this.at.scope.check();
+    }
+  }
+
+  /** Strands of nodes that do not wait for each other, unless they say so with `after`. */
+  together(strands: Record<string, (run: Run, after: After) => Promise<void>>): Promise<void> {
+    const started = new Map<string, Promise<void>>();
+    return this.fork(
+      Object.entries(strands).map(([name, strand]) => (run) => {
+        const after: After = (...names) =>
+          Promise.all(names.map((each) => started.get(each))).then(() => run.at.scope.check());
+        const ending = strand(run, after);
+        started.set(name, ending);
+        return ending;
+      }),
+    );
+  }
+
+  async parallel(arms: Arm[]) {
+    const { results, broke } = await this.inLanes(arms.length, arms.length, (run, index) => arms[index](run));
+    return { results: arms.map((_, index) => results[index] ?? null), ended: (index: number) => index in results, broke };
+  }
+
+  async race(arms: Record<string, Arm>) {
+    let ending = { winner: "", result: null as Value, broke: false };
+    await this.fork(
+      Object.entries(arms).map(([winner, arm]) => async (run) => {
+        const result = await arm(run);
+        run.at.scope.check();
+        ending = result instanceof Break ? { winner, result: result.result, broke: true } : { winner, result, broke: false };
+        run.at.scope.stop();
+      }),
+    );
+    return ending;
+  }
+
+  /** A loop whose iterations overlap. `show` gets the outputs of the last, or of the one that failed or broke. */
+  async each<Outputs>(
+    loop: { count: number; concurrency: number; show?: (outputs: Outputs) => unknown },
+    body: (run: Run, index: number, offer: (outputs: () => Outputs) => void) => Promise<Value>,
+  ): Promise<Value[]> {
+    const { results } = await this.inLanes(loop.count, loop.concurrency, async (run, index) => {
+      let outputs: (() => Outputs) | undefined;
+      let decides = true;
+      try {
+        const result = await body(run.iteration(index), index, (offered) => (outputs = offered));
+        decides = result instanceof Break || index === loop.count - 1;
+        return result;
+      } finally {
+        if (decides && outputs && !run.at.scope.isStopped) loop.show?.(outputs());
+      }
+    });
+    return Array.from(results, (result) => result ?? null);
+  }
+
+  private async inLanes(count: number, lanes: number, arm: (run: Run, index: number) => Promise<Value>) {
+    const results: Value[] = [];
+    let [next, broke] = [0, false];
+    const lane = async (run: Run) => {
+      while (next < count && !broke) {
+        const index = next++;
+        const result = await arm(run, index);
+        run.at.scope.check();
+        broke = result instanceof Break;
+        results[index] = broke ? result.result : result;
+        if (broke) run.at.scope.stop();
+      }
+    };
+    await this.fork(Array.from({ length: Math.min(lanes, count) }, () => lane));
+    return { results, broke };
+  }
+
+  private fork(arms: ((run: Run) => Promise<void>)[]): Promise<void> {
+    return this.at.scope.fork(arms.map((arm) => (scope) => arm(this.moved({ scope, mayStop: true }))));
+  }
+
+  private async within(nodeId: string, timeoutMs: number, work: (run: Run) => Promise<void>): Promise<void> {
+    const expire = async (run: Run) => {
+      await run.perform("timeout ", nodeId, (operation) => this.host.sleep(operation, timeoutMs));
+      throw new Fault("TimeoutError", `Timed out after ${timeoutMs} ms`, 0).at(nodeId);
+    };
+    await this.race({ expire, work });
+  }
+
+  private childStart(nodeId: string, workflow: string, input: Value): Start {
+    const depth = (this.start.depth ?? 0) + 1;
+    if (depth <= MAX_DEPTH) return { input, depth };
+    throw new Fault("NestedTooDeep", `starting '${workflow}' would nest workflows more than ${MAX_DEPTH} deep`).at(nodeId);
+  }
+
+  private perform<T>(kind: string, id: string, work: (operation: Operation) => Promise<T>): Promise<T> {
+    let stop = () => {};
+    const stopped = new Promise<void>((resolve) => (stop = resolve));
+    const name = operationName(kind, id, this.at.suffix);
+    return this.at.scope.during(() => work({ name, stopped, mayStop: this.at.mayStop }), stop);
+  }
+
+  private moved(change: Partial<Position>): Run {
+    return new Run(this.host, this.start, this.slots, { ...this.at, ...change });
+  }
+}
+
+/** A name that a provider might refuse, or that might equal another, is cut short and given a hash. */
+function operationName(kind: string, id: string, suffix: string): string {
+  const name = kind + id + suffix;
+  if (/^[\w-]+$/.test(id) && name.length <= 100) return name;
+  let hash = 0xcbf29ce484222325n; // FNV-1a, since a workflow may not wait for crypto.subtle.
+  for (const character of JSON.stringify([kind, id, suffix])) {
+    hash = BigInt.asUintN(64, (hash ^ BigInt(character.codePointAt(0) ?? 0)) * 0x100000001b3n);
+  }
+  return `${name.replace(/[^\w[\] -]/g, "_").slice(0, 80)}~${hash.toString(16)}`;
+}

@@ -1,0 +1,53 @@
+// What `env.NAME` reads, and what must not show in logs and errors.
+
+import { base64 } from "./digests.ts";
+import { Fault } from "./errors.ts";
+
+export const PREFIX = "EDGEWISE_SECRET_";
+const DISTINCTIVE = 8; // Shorter secrets are masked only as whole words, or they would riddle ordinary text.
+
+export type Secrets = Record<string, string>;
+
+export function setting(variables: object, name: string): string | undefined {
+  const value: unknown = Reflect.get(variables, name);
+  return typeof value === "string" ? value : undefined;
+}
+
+export function secretsIn(variables: object): Secrets {
+  const found = Object.entries(variables).filter(([name, value]) => name.startsWith(PREFIX) && typeof value === "string");
+  return Object.fromEntries(found.map(([name, value]) => [name.slice(PREFIX.length), value]));
+}
+
+export function secret(secrets: Secrets, name: string): string {
+  if (Object.hasOwn(secrets, name)) return secrets[name];
+  throw new Fault("ExpressionError", `{{env.${name}}} has no value: ${PREFIX}${name} is not set`);
+}
+
+function spellings(value: string): string[] {
+  const bytes = new TextEncoder().encode(value);
+  // What it becomes within longer base64, such as a Basic login, depends on where it starts.
+  const inside = [0, 1, 2].map((skip) => base64(bytes.slice(skip, bytes.length - ((bytes.length - skip) % 3))));
+  // Messages show a URL without its login and query, and its path or password may be the secret part.
+  const url = URL.canParse(value) ? new URL(value) : undefined;
+  const parts = [...inside, ...(url ? [url.password, url.pathname, url.search.slice(1)] : [])];
+  const encoded = [percentEncoded(value), encodeURI(value), new URLSearchParams({ "": value }).toString().slice(1)];
+  const whole = [value, value.trim(), JSON.stringify(value).slice(1, -1), base64(bytes), ...encoded];
+  return [...whole, ...parts.filter((part) => part.length >= DISTINCTIVE)];
+}
+
+export function masked(message: string, secrets: Secrets): string {
+  const values = Object.values(secrets).filter((value) => value.trim());
+  const patterns = values
+    .flatMap(spellings)
+    .sort((first, second) => second.length - first.length)
+    .map((form) => {
+      const pattern = form.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+      return form.length >= DISTINCTIVE ? pattern : `(?<![A-Za-z0-9])${pattern}(?![A-Za-z0-9])`;
+    });
+  return patterns.length ? message.replace(new RegExp(patterns.join("|"), "g"), "***") : message;
+}
+
+/** Stricter than encodeURIComponent, which leaves !'()* as they are. */
+export function percentEncoded(text: string): string {
+  return encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+}
