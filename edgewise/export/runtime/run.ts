@@ -240,7 +240,9 @@ export class Run {
     let stop = () => {};
     const stopped = new Promise<void>((resolve) => (stop = resolve));
     const name = operationName(kind, id, this.at.suffix);
-    return this.at.scope.during(() => work({ name, stopped, mayStop: this.at.mayStop }), stop);
+    return this.at.scope.during(() => work({ name, stopped, mayStop: this.at.mayStop }), stop).catch((thrown) => {
+      throw thrown instanceof Fault ? thrown.at(id) : thrown;
+    });
   }
 
   private moved(change: Partial<Position>): Run {
