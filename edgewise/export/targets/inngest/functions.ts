@@ -1,0 +1,55 @@
+// The app's functions. All run the same workflow: one for requests and parents, and one for each cron or event trigger.
+
+import { type GetFunctionInput, Inngest, NonRetriableError } from "inngest";
+import { definition } from "../definition.ts";
+import { Failure } from "../edgewise/errors.ts";
+import type { Start, Value } from "../edgewise/host.ts";
+import { execute } from "../edgewise/run.ts";
+import { workflow } from "../workflow.ts";
+import { packed } from "./failures.ts";
+import { inngestHost } from "./host.ts";
+import { appId, derivedId, RUN, startEventName } from "./names.ts";
+import { CompletionOrder, Replay } from "./replay.ts";
+import { triggers } from "./triggers.ts";
+
+/** The most that Inngest allows. Each step ends its own retries sooner, by its node's policy. */
+const retries = 20;
+const MINUTE_MS = 60_000;
+
+// Checkpointing would run several steps in one request, whose replay knows only the order of those before it.
+export const inngest = new Inngest({ id: appId(definition.name), checkpointing: false, middleware: [CompletionOrder] });
+
+async function run(context: GetFunctionInput<typeof inngest>, id: string, start: Start): Promise<Value> {
+  const replay = new Replay(context.completed);
+  try {
+    return await execute(inngestHost(id, context.step, context.attempt, replay), workflow, start);
+  } catch (thrown) {
+    // Another replay would fail in the same way.
+    throw new NonRetriableError(thrown instanceof Failure ? packed(thrown) : String(thrown), { cause: thrown });
+  } finally {
+    replay.end();
+  }
+}
+
+function tick(event: { data: Value; ts?: number }): Value {
+  const time = event.data.scheduledAt ?? Math.round((event.ts ?? 0) / MINUTE_MS) * MINUTE_MS;
+  return { scheduledAt: new Date(time).toISOString() };
+}
+
+export const functions = [
+  inngest.createFunction(
+    { id: RUN, name: definition.name, retries, triggers: { event: startEventName(definition.name) } },
+    async (context) => {
+      const { name, data } = context.event as { name: string; data: Value };
+      const output = await run(context, data.id, JSON.parse(data.start));
+      // A parent gets the output in an event, which would not keep the order of its keys.
+      return name === "inngest/function.invoked" ? JSON.stringify(output ?? null) : output;
+    },
+  ),
+  ...triggers.map(({ id, on, fired }) =>
+    inngest.createFunction({ id, name: `${definition.name} (${id})`, retries, triggers: on }, (context) => {
+      const input = "cron" in on ? tick(context.event) : context.event.data;
+      return run(context, derivedId(context.runId), { input, fired });
+    }),
+  ),
+];

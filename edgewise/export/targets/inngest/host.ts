@@ -1,0 +1,102 @@
+// A workflow's operations as Inngest's step tools.
+
+import { type GetStepTools, type Inngest, NonRetriableError, referenceFunction, RetryAfterError } from "inngest";
+import { attempt } from "../edgewise/attempt.ts";
+import { Canceled, type Failure, Fault, retryDelay } from "../edgewise/errors.ts";
+import type { Call, Host, Operation, Value } from "../edgewise/host.ts";
+import { environment } from "../node/environment.ts";
+import { steps } from "../steps.ts";
+import { packed, unpacked } from "./failures.ts";
+import { appId, derivedId, RUN, SIGNAL, signalCondition, startData, startEvent } from "./names.ts";
+import type { Replay } from "./replay.ts";
+
+const YEAR_MS = 365 * 86_400_000;
+
+/** The SDK would round down, and cannot write zero. */
+const wholeSeconds = (milliseconds: number) => Math.max(1, Math.ceil(milliseconds / 1000)) * 1000;
+
+/** Inngest has one retry limit for a whole function, so the error says whether and when this node is tried again. */
+async function attempted(call: Call, number: number): Promise<Value> {
+  try {
+    return await attempt(steps, call, number, environment);
+  } catch (thrown) {
+    const failure = thrown as Failure;
+    const delay = retryDelay(call.policy, failure, number);
+    if (delay === null) throw new NonRetriableError(packed(failure));
+    throw new RetryAfterError(packed(failure), wholeSeconds(delay));
+  }
+}
+
+/** `attempts` is how often Inngest has already tried the step that this request is for. */
+export function inngestHost(runId: string, step: GetStepTools<Inngest.Any>, attempts: number, replay: Replay): Host {
+  const takenSignals = new Set<string>();
+
+  /** Inngest sends no request for a sleep, wait or invocation, so one that was given up can be left out. */
+  const unlessStopped = <T>(operation: Operation, tool: (options: { id: string }) => Promise<T>) =>
+    replay.perform(operation, (options, isStopped) => (isStopped() ? Promise.reject(new Canceled()) : tool(options)));
+
+  return {
+    runId,
+
+    // A step that was given up may be in Inngest's queue already, and its request fails unless it is found.
+    step: (operation, call) =>
+      replay.perform(operation, (options, isStopped) =>
+        step
+          .run(options, () => (isStopped() ? null : attempted(call, attempts + 1)))
+          .catch((error) => {
+            throw unpacked(error) ?? new Fault("WorkerLost", error.message).at(call.nodeId);
+          }),
+      ),
+
+    sleep: (operation, milliseconds) =>
+      unlessStopped(operation, (options) => step.sleep(options, wholeSeconds(milliseconds))),
+
+    sleepUntil: (operation, epochMs) =>
+      unlessStopped(operation, (options) => step.sleepUntil(options, new Date(epochMs))),
+
+    async waitForEvent(operation, type, timeoutMs) {
+      const wait = { event: SIGNAL, if: signalCondition(runId, type), timeout: wholeSeconds(timeoutMs ?? YEAR_MS) };
+      // Inngest needs a timeout, and gives an event to every wait that matches. Either can call for another round.
+      for (let round = 1; ; round++) {
+        const name = round === 1 ? operation.name : `${operation.name} · ${round}`;
+        const event = await unlessStopped({ ...operation, name }, (options) => step.waitForEvent(options, wait));
+        if (!event && timeoutMs !== null) return null;
+        if (event && !takenSignals.has(event.data.id)) {
+          takenSignals.add(event.data.id);
+          return { payload: JSON.parse(event.data.payload) };
+        }
+      }
+    },
+
+    async startChild(operation, workflow, start) {
+      const id = derivedId(runId, operation.name);
+      await replay.perform(operation, (options, isStopped) =>
+        step.sendEvent(options, isStopped() ? [] : startEvent(workflow, id, start)).catch((error) => {
+          throw new Fault("ChildNotStarted", error.message, 0);
+        }),
+      );
+      return id;
+    },
+
+    awaitChild: (operation, workflow, start, timeoutMs) =>
+      unlessStopped(operation, async (options) => {
+        const child = referenceFunction({ appId: appId(workflow), functionId: RUN });
+        const data = startData(derivedId(runId, operation.name), start);
+        try {
+          const timeout = wholeSeconds(timeoutMs ?? YEAR_MS);
+          return { output: JSON.parse((await step.invoke(options, { function: child, data, timeout })) as string) };
+        } catch (error) {
+          if ((error as Error).name === "InngestInvokeTimeoutError") return null;
+          throw childError(error as Error, workflow);
+        }
+      }),
+  };
+}
+
+function childError(error: Error, workflow: string): Error {
+  const failure = unpacked(error);
+  if (failure) return failure;
+  if (error.message === "function cancelled") return new Canceled();
+  const type = error.message.startsWith("could not find function") ? "NotFound" : "ChildFailed";
+  return new Fault(type, `The workflow ${JSON.stringify(workflow)} did not run to its end: ${error.message}`, 0);
+}
