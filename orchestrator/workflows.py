@@ -11,8 +11,9 @@ from typing import Any
 from edgewise.orchestrator.definitions.reading import encode_definition
 from edgewise.orchestrator.directory import Directory
 from edgewise.orchestrator.errors import Fault, InvalidWorkflow, NotFound, Unavailable, suggest
+from edgewise.orchestrator.planning.analysis import to_ir
 from edgewise.orchestrator.planning.behaviour import Catalog
-from edgewise.orchestrator.planning.plan import Plan, compile_plan, to_ir
+from edgewise.orchestrator.planning.plan import Plan, compile_plan
 from edgewise.orchestrator.state.current import CurrentWorkflows, Version
 from edgewise.orchestrator.store import Store
 from edgewise.orchestrator.views import VersionSummary, WorkflowSummary

@@ -34,6 +34,7 @@ def main() -> None:
 for command in (
     running.run,
     definitions.validate,
+    definitions.export,
     managing.workflows,
     managing.runs,
     serving.worker,

@@ -48,13 +48,34 @@ def literal(value: Any) -> str:
     return string(value) if isinstance(value, str) else json.dumps(value)
 
 
+def template(tag: str, parts: Iterable[tuple[str, bool]]) -> str:
+    """Each part is code, or else text."""
+    written = (
+        f"${{{part}}}" if is_code else re.sub(r"`|\$(?=\{|$)", r"\\\g<0>", string(part)[1:-1])
+        for part, is_code in parts
+    )
+    return f"{tag}`{''.join(written)}`"
+
+
+def arrow(parameters: str, expression: str) -> str:
+    return f"({parameters}) => {f'({expression})' if expression.startswith('{') else expression}"
+
+
 def indented(lines: Iterable[str]) -> Lines:
     """Only for our own code, in which no string holds a line break."""
     return [line and "  " + line.replace("\n", "\n  ") for line in lines]
 
 
 def block(head: str, body: Iterable[str], tail: str = "") -> Lines:
-    return [f"{head} {{".lstrip(), *indented(body), f"}}{tail}"]
+    return [f"{head}{'' if head.endswith('(') else ' '}{{".lstrip(), *indented(body), f"}}{tail}"]
+
+
+def clauses(*parts: tuple[str, Iterable[str]]) -> Lines:
+    """A statement of several blocks, such as `if` and `else`."""
+    lines: Lines = []
+    for head, body in parts:
+        lines += [f"{'} ' if lines else ''}{head} {{", *indented(body)]
+    return [*lines, "}"]
 
 
 def ascii_words(text: str) -> list[str]:

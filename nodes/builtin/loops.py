@@ -22,6 +22,8 @@ from edgewise.orchestrator.planning.bindings import RESERVED
 from edgewise.orchestrator.state.claims import Failure, Opening, Success, Suspension
 
 MAX_CONCURRENCY = 10_000
+MAX_COUNT = 10**12
+MAX_ITERATIONS = 10_000
 _BODY = 1
 _PAGE_BYTES = 4096
 _OPENED_AT_ONCE = 256
@@ -166,13 +168,13 @@ def loop(
     ctx: Call,
     loop_type: Literal["forEach", "times", "while"] = "forEach",
     collection: CodeField | None = None,
-    count: Annotated[int, Field(ge=0, le=10**12)] | None = None,
+    count: Annotated[int, Field(ge=0, le=MAX_COUNT)] | None = None,
     condition: CodeField | None = None,
     item_var: VariableName = "item",
     index_var: VariableName = "i",
     concurrency: Annotated[Positive, Field(le=MAX_CONCURRENCY)] = 1,
     batch_size: Positive | None = None,
-    max_iterations: Positive = 10_000,
+    max_iterations: Positive = MAX_ITERATIONS,
     collect: bool = True,
 ) -> Suspension | Success:
     """Runs the `body` arm for each item, `count` times, or while `condition` holds. Outputs `{results}`."""

@@ -56,6 +56,11 @@ class Graph:
     def report(self, vertex: Vertex, code: str, message: str, place: Place = ()) -> None:
         self.problems.append(Problem(code, ("nodes", vertex.position, *place), message))
 
+    def start_triggers(self) -> list[Vertex]:
+        """A plain enqueue fires the first: the manual one if there is one."""
+        found = (vertex for vertex in self.by_id.values() if vertex.behaviour.trigger and not vertex.incoming)
+        return sorted(found, key=lambda vertex: vertex.behaviour.trigger != "manual")
+
     def suggest(self, word: str, choices: Iterable[str]) -> str:
         self._suggestions_left -= 1
         return suggest(word, choices) if self._suggestions_left >= 0 else ""

@@ -8,6 +8,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from edgewise.orchestrator.planning.behaviour import THEN, Arm
 from edgewise.orchestrator.planning.graph import Graph, Link, Vertex
@@ -33,6 +34,11 @@ class Region:
         while region:
             yield region
             region = region.parent
+
+    def within(self, other: "Region") -> Iterator["Region"]:
+        """This region and those around it, up to the first that also holds the other."""
+        shared = self.shared_with(other)
+        return takewhile(lambda region: region is not shared, self.lineage())
 
     def shared_with(self, other: "Region") -> "Region":
         """The innermost region that holds both."""

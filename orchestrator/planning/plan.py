@@ -10,15 +10,13 @@ from typing import Any
 
 from edgewise.orchestrator.definitions import ir
 from edgewise.orchestrator.definitions.durations import milliseconds
-from edgewise.orchestrator.definitions.reading import Reading
-from edgewise.orchestrator.errors import InvalidWorkflow
 from edgewise.orchestrator.jsontext import dumps
+from edgewise.orchestrator.planning.analysis import Analysis, analyse
 from edgewise.orchestrator.planning.behaviour import MAIN, THEN, Catalog, Lane
-from edgewise.orchestrator.planning.bindings import Binder, Binding
-from edgewise.orchestrator.planning.graph import Graph, Link, Vertex
-from edgewise.orchestrator.planning.layout import Layout, Region
+from edgewise.orchestrator.planning.bindings import Binding
+from edgewise.orchestrator.planning.graph import Link, Vertex
+from edgewise.orchestrator.planning.layout import Region
 from edgewise.orchestrator.planning.limits import declared_in, records_of
-from edgewise.orchestrator.planning.triggers import triggers_of
 from edgewise.orchestrator.views import WorkflowTrigger
 
 _FEW_INPUTS = 8  # More than this do not pass through Lua, which would hold up Redis while it copies them.
@@ -48,7 +46,8 @@ class Plan:
 def compile_plan(definition: bytes, catalog: Catalog) -> Plan:
     """Raises InvalidWorkflow with every fault of the definition, which is JSON in either format."""
     with _collector_paused():
-        return _compile(definition, catalog)
+        analysis = analyse(definition, catalog)
+        return Plan(analysis.graph.workflow, _Compiler(analysis).records(), analysis.triggers)
 
 
 @contextmanager
@@ -63,35 +62,12 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def to_ir(definition: bytes, catalog: Catalog) -> ir.Workflow:
-    """Raises InvalidWorkflow only if its shape is wrong: the graph is not checked."""
-    reading = _read(definition, catalog)
-    if not reading.workflow or any(problem.code != "misplaced_key" for problem in reading.problems):
-        raise InvalidWorkflow(reading.faults())
-    return reading.workflow
-
-
-def _read(definition: bytes, catalog: Catalog) -> Reading:
-    return Reading(definition, lambda name: catalog[name].version if name in catalog else None)
-
-
-def _compile(definition: bytes, catalog: Catalog) -> Plan:
-    reading = _read(definition, catalog)
-    if reading.workflow:
-        graph = Graph(reading.workflow, catalog, reading.problems)
-        layout = Layout(graph)
-        binder = Binder(graph, layout)
-        triggers = [] if reading.problems else triggers_of(graph)
-        if not reading.problems:
-            return Plan(reading.workflow, _Compiler(graph, layout, binder).records(), triggers)
-    raise InvalidWorkflow(reading.faults())
-
-
 class _Compiler:
     """Writes the records that the Lua reads. Handles become numbers there, and 0 is the main one."""
 
-    def __init__(self, graph: Graph, layout: Layout, binder: Binder) -> None:
-        self._graph, self._layout, self._bindings = graph, layout, binder.bindings
+    def __init__(self, analysis: Analysis) -> None:
+        graph, layout = analysis.graph, analysis.layout
+        self._graph, self._layout, self._bindings = graph, layout, analysis.bindings
         self._handles = {vertex: _own_handles(vertex) for vertex in layout.index}
         self._exit_counts = dict.fromkeys(layout.arms, 0)
         self._inputs: dict[Vertex, list[str]] = {vertex: [] for vertex in layout.index}
@@ -161,8 +137,7 @@ class _Compiler:
     def _root_record(self) -> dict[str, Any]:
         index, settings = self._layout.index, self._graph.workflow.settings
         roots = [vertex for vertex in self._graph.by_id.values() if not vertex.incoming]
-        # A plain enqueue fires the first: the manual one if there is one.
-        triggers = sorted((v for v in roots if v.behaviour.trigger), key=lambda v: v.behaviour.trigger != "manual")
+        triggers = self._graph.start_triggers()
         return self._region_record(self._layout.root) | {
             "starts": [index[vertex] for vertex in [*triggers, *(v for v in roots if not v.behaviour.trigger)]],
             "trigger_count": len(triggers),

@@ -4,7 +4,7 @@ import { idOf } from "./digests.ts";
 import { Failure, Fault } from "./errors.ts";
 import type { Call, Environment, Value } from "./host.ts";
 import { errors, outcomes } from "./sandbox.ts";
-import { masked, type Secrets, secretsIn, setting } from "./secrets.ts";
+import { masked, secretsIn, setting } from "./secrets.ts";
 import { parseJson } from "./values.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -16,14 +16,22 @@ const { toJson, text, nameAndMessage } = outcomes(parseJson);
 export type Code = (outside: Value) => Promise<unknown>;
 export type Steps = Record<string, (variables: Record<string, Value>, step: Step) => Value>;
 
+function shown(value: unknown): string {
+  try {
+    return typeof value === "object" && !(value instanceof Error) ? toJson(value) : String(value);
+  } catch {
+    return Object.prototype.toString.call(value);
+  }
+}
+
 /** What a step is given besides its variables. */
 export class Step {
-  readonly env: Secrets;
-  readonly ctx: { attempt: number; idempotencyKey: string; runId: string };
+  readonly env: Value;
+  readonly ctx: Value;
   private readonly environment: Environment;
   private readonly signal: AbortSignal;
 
-  constructor(environment: Environment, ctx: Step["ctx"], signal: AbortSignal) {
+  constructor(environment: Environment, ctx: Value, signal: AbortSignal) {
     this.env = secretsIn(environment.variables);
     this.ctx = ctx;
     this.environment = environment;
@@ -35,8 +43,7 @@ export class Step {
   }
 
   log(level: "debug" | "log" | "info" | "warn" | "error", ...values: unknown[]): void {
-    const shown = values.map((value) => (typeof value === "object" ? nameAndMessage(value).message : String(value)));
-    console[level]("%s", masked(shown.join(" "), this.env));
+    console[level]("%s", masked(values.map(shown).join(" "), this.env));
   }
 
   async fetch(resource: string | URL, init: RequestInit = {}): Promise<Response> {

@@ -15,8 +15,9 @@ export function asString(value: Value, param: string): string {
 }
 
 export function asInteger(value: Value, param: string, least: number, most: number, ifBlank?: number): number {
-  const number = isBlank(value) ? ifBlank : typeof value === "object" ? NaN : Number(value);
-  if (number === undefined || !Number.isInteger(number) || number < least || number > most) {
+  if (isBlank(value) && ifBlank !== undefined) return ifBlank;
+  const number = isBlank(value) || typeof value === "object" ? NaN : Number(value);
+  if (!Number.isInteger(number) || number < least || number > most) {
     throw invalid(param, value, `should be an integer from ${least} to ${most}`);
   }
   return number;

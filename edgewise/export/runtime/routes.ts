@@ -62,9 +62,9 @@ export function routes(definition: Definition, runs: Runs, variables: object): (
   });
 
   app.post("/api/events", async (context) => {
-    const { type, payload = null, idempotencyKey } = await fieldsOf(context, "type", "payload", "idempotencyKey");
+    const { type, payload = null } = await fieldsOf(context, "type", "payload");
     const fired = triggers.find((trigger) => trigger.type === "event" && trigger.eventType === type);
-    const id = await idFor(context, idempotencyKey, type);
+    const id = await idFor(context, undefined, type);
     if (fired) await runs.start(id, { input: payload, fired: fired.nodeId });
     return context.json({ executions: fired ? [{ id, workflow: name }] : [] }, 202);
   });

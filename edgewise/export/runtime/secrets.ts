@@ -2,11 +2,12 @@
 
 import { base64 } from "./digests.ts";
 import { Fault } from "./errors.ts";
+import type { Value } from "./host.ts";
 
 export const PREFIX = "EDGEWISE_SECRET_";
 const DISTINCTIVE = 8; // Shorter secrets are masked only as whole words, or they would riddle ordinary text.
 
-export type Secrets = Record<string, string>;
+type Secrets = Record<string, string>;
 
 export function setting(variables: object, name: string): string | undefined {
   const value: unknown = Reflect.get(variables, name);
@@ -18,7 +19,7 @@ export function secretsIn(variables: object): Secrets {
   return Object.fromEntries(found.map(([name, value]) => [name.slice(PREFIX.length), value]));
 }
 
-export function secret(secrets: Secrets, name: string): string {
+export function secret(secrets: Secrets, name: string): Value {
   if (Object.hasOwn(secrets, name)) return secrets[name];
   throw new Fault("ExpressionError", `{{env.${name}}} has no value: ${PREFIX}${name} is not set`);
 }

@@ -33,7 +33,7 @@ export function text(parts: TemplateStringsArray, ...values: Value[]): string {
 
 export const isObject = (value: Value): boolean => typeof value === "object" && value !== null && !Array.isArray(value);
 
-export function sameJson(first: Value, second: Value): boolean {
+function sameJson(first: Value, second: Value): boolean {
   if (typeof first !== "object" || typeof second !== "object" || !first || !second) return first === second;
   const keys = Object.keys(first);
   return (
@@ -41,6 +41,14 @@ export function sameJson(first: Value, second: Value): boolean {
     keys.length === Object.keys(second).length &&
     keys.every((key) => sameJson(first[key], own(second, key)))
   );
+}
+
+export function firstMatch(value: Value, cases: { equals: Value; handle: string }[]): string {
+  return cases.find(({ equals }) => sameJson(equals, value))?.handle ?? "default";
+}
+
+export function fail(message: Value): Value {
+  throw new Fault("NodeFailed", asText(message) || "NodeFailed", 0);
 }
 
 type Keys = { [key: string]: Keys } | null;

@@ -18,8 +18,10 @@ class JavaScriptCode(Code):
         references = find_references(syntax.parse(function), engine.language_globals() | library.GLOBALS)
         self.function = function
         """The source of an async function, in which `{{path}}`s read from OUTSIDE."""
-        calls = [node for node in references.global_calls if syntax.text_of(node) in library.GLOBALS]
-        function = apply_edits(function, (Edit(node.start_byte, node.start_byte, "globalThis.") for node in calls))
+        calls = ((node.start_byte, syntax.text_of(node)) for node in references.global_calls)
+        self.library_calls = [(offset, name) for offset, name in calls if name in library.GLOBALS]
+        """Where `function` calls a global whose name a variable may also have."""
+        function = apply_edits(function, (Edit(offset, offset, "globalThis.") for offset, _ in self.library_calls))
 
         self.paths = tuple(dict.fromkeys([*paths, *references.nodes]))
         self.names = frozenset(references.names | {"$node" for path in paths if path.by_name})

@@ -1,0 +1,166 @@
+"""The node types that have no arms. Each function gives statements that set the node's variable."""
+
+import math
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from pydantic import TypeAdapter
+
+from edgewise.export.lowering.expressions import Translator
+from edgewise.export.lowering.site import Build, Site
+from edgewise.export.syntax import Lines, string
+from edgewise.nodes.secrets import PREFIX
+from edgewise.orchestrator.definitions.durations import milliseconds
+
+
+def _outputs(site: Site, value: str) -> Lines:
+    return [f"{site.output} = {value};"]
+
+
+def _trigger(site: Site) -> Lines:
+    return _outputs(site, "trigger")
+
+
+def _set(site: Site) -> Lines:
+    return _outputs(site, site.evaluate(lambda write: write.param("value")))
+
+
+def _merge(site: Site) -> Lines:
+    return _outputs(site, site.active_inputs)
+
+
+def _log(site: Site) -> Lines:
+    logging = site.evaluate(lambda write: f'step.log("info", {write.param("message")})', as_step=True)
+    return [f"{logging};", *_outputs(site, site.input)]
+
+
+def _fail(site: Site) -> Lines:
+    def build(write: Translator) -> str:
+        return write.call("fail", write.param("message", string("Failed")))
+
+    return _outputs(site, site.evaluate(build, as_step="retries" in site.policy))
+
+
+def _step(site: Site) -> Lines:
+    return _outputs(site, site.evaluate(lambda write: write.param("code")))
+
+
+def _request(site: Site) -> Lines:
+    if site.written("body") is not None and str(site.written("method", "GET")).upper() in ("GET", "HEAD"):
+        site.refuse("it sends a body with GET or HEAD, which fetch cannot do")
+    keys = ("url", "method", "headers", "queryParams", "body")
+    return _outputs(site, site.evaluate(lambda write: f"request(step, {write.params(*keys)})", as_step=True))
+
+
+def _email(site: Site) -> Lines:
+    defaults = {"from": "RESEND_FROM", "apiKey": "RESEND_API_KEY"}
+    site.unit.program.secrets.update(PREFIX + name for key, name in defaults.items() if key not in site.params)
+    return _outputs(site, site.evaluate(lambda write: f"sendEmail(step, {write.params(*site.params)})", as_step=True))
+
+
+def _routes(site: Site, choice: Build) -> Lines:
+    handle = site.unit.edges.handles[site.vertex]
+    return [f"{handle} = {site.evaluate(choice)};", *_outputs(site, site.input)]
+
+
+def _condition(site: Site) -> Lines:
+    return _routes(site, lambda write: f'{write.test(site.written("condition"))} ? "true" : "false"')
+
+
+def _switch(site: Site) -> Lines:
+    return _routes(site, lambda write: f"firstMatch({write.param('value')}, {write.param('cases')})")
+
+
+def _break(site: Site) -> Lines:
+    if not (condition := site.script("condition")):
+        return [*_outputs(site, site.input), "throw new Break();"]
+    lines: Lines = []
+    holds = site.define("holds", site.evaluate(lambda write: write.test(condition)), lines)
+    return [*lines, *_outputs(site, site.input), f"if ({holds}) throw new Break();"]
+
+
+def _checked(site: Site, key: str, check: str) -> str:
+    return site.evaluate(lambda write: write.call(check, write.param(key), string(key)))
+
+
+def _text(site: Site, key: str) -> str:
+    return string(written) if isinstance(written := site.written(key), str) else _checked(site, key, "asString")
+
+
+def _wait(site: Site, key: str, check: str) -> list[str]:
+    """The argument for how long to wait, if there is one."""
+    written = site.written(key)
+    length = None if written is None or callable(written) else milliseconds(written)
+    site.waits(length)
+    return [] if written is None else [_checked(site, key, check) if length is None else str(length)]
+
+
+def _awaited(site: Site, method: str, *arguments: str) -> str:
+    return f"await {site.run}.{method}({', '.join([site.id, *arguments])})"
+
+
+def _sleep(site: Site) -> Lines:
+    return [f"{_awaited(site, 'sleep', *_wait(site, 'duration', 'asDuration'))};", *_outputs(site, site.input)]
+
+
+def _sleep_until(site: Site) -> Lines:
+    site.waits(None)
+    if callable(written := site.written("timestamp")):
+        time = _checked(site, "timestamp", "asTimestamp")
+    else:
+        moment = TypeAdapter(datetime).validate_python(written)
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC)
+        time = f"{math.ceil(moment.timestamp() * 1000)} /* {moment.isoformat()} */"
+    return [f"{_awaited(site, 'sleepUntil', time)};", *_outputs(site, site.input)]
+
+
+def _wait_for_event(site: Site) -> Lines:
+    return _outputs(
+        site, _awaited(site, "waitForEvent", _text(site, "eventType"), *_wait(site, "timeout", "asTimeout"))
+    )
+
+
+def _sub_workflow(site: Site) -> Lines:
+    program, key = site.unit.program, "workflowId" if "workflowId" in site.params else "workflowName"
+    name = program.children[site.vertex] = None if callable(written := site.written(key)) else written
+    if name != program.name:
+        child = f"the workflow {name!r}" if name else "a workflow that an expression names"
+        unused = " Its workflowName is not looked up." if {"workflowId", "workflowName"} <= site.params.keys() else ""
+        program.notes.append(f"Node {site.vertex.node.id!r} starts {child}; export and deploy that too.{unused}")
+
+    lines: Lines = []
+    child_input = site.evaluate(lambda write: write.param("input")) if "input" in site.params else site.input
+    waits = False if program.is_script else site.written("waitForCompletion", True)
+    arguments = [_text(site, key), child_input]
+    if callable(waits):
+        arguments = [site.define(*each, lines) for each in zip(("workflow", "argument"), arguments, strict=True)]
+    elif not TypeAdapter(bool).validate_python(waits):
+        site.count_operation()
+        return _outputs(site, _awaited(site, "startChild", *arguments))
+    value = _awaited(site, "awaitChild", *arguments, *_wait(site, "timeout", "asTimeout"))
+    if callable(waits):
+        value = (
+            f"{_checked(site, 'waitForCompletion', 'asBoolean')} ? {value} : {_awaited(site, 'startChild', *arguments)}"
+        )
+    return [*lines, *_outputs(site, value)]
+
+
+LEAVES: dict[str, Callable[[Site], Lines]] = {
+    **dict.fromkeys(["trigger.manual", "trigger.http", "trigger.cron", "trigger.event"], _trigger),
+    "set": _set,
+    "merge": _merge,
+    "log": _log,
+    "fail": _fail,
+    "step": _step,
+    "http.request": _request,
+    "http_request": _request,
+    "resend_send_email": _email,
+    "condition": _condition,
+    "switch": _switch,
+    "break": _break,
+    "sleep": _sleep,
+    "sleep_until": _sleep_until,
+    "wait_for_event": _wait_for_event,
+    "sub_workflow": _sub_workflow,
+}
+ROUTERS = ("condition", "switch")

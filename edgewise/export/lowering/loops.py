@@ -1,0 +1,108 @@
+"""`loop`: a `for` statement, unless its iterations overlap."""
+
+from pydantic import TypeAdapter
+
+from edgewise.export.lowering.arms import ArmCode, ArmWriter
+from edgewise.export.lowering.expressions import LARGEST_INTEGER, Translator
+from edgewise.export.lowering.site import Site
+from edgewise.export.lowering.variables import declarations, resets
+from edgewise.export.syntax import Lines, block, listed, string
+from edgewise.nodes.builtin.loops import MAX_CONCURRENCY, MAX_COUNT, MAX_ITERATIONS
+
+
+class _Loop:
+    def __init__(self, site: Site, writer: ArmWriter) -> None:
+        self._site, self._writer, self._variables = site, writer, site.unit.variables
+        (self._region,) = site.unit.analysis.layout.arms[site.vertex]
+        self._kind = site.written("loopType", "forEach")
+        self._is_read_later = writer.is_read_from_outside(self._region)
+        self._lines: Lines = []
+        self._results = self._variables.constant(f"{site.output} results")
+
+        self._items = (
+            site.define("items", site.evaluate(self._collection), self._lines) if self._kind == "forEach" else ""
+        )
+        self._count = self._integer("count", 0, MAX_COUNT) if self._kind == "times" else f"{self._items}.length"
+        self._most = self._integer("maxIterations", 1, LARGEST_INTEGER, MAX_ITERATIONS) if self._kind == "while" else ""
+        self._concurrency = "1" if self._kind == "while" else self._integer("concurrency", 1, MAX_CONCURRENCY, 1)
+        self._collects = self._collecting()
+
+    def lines(self) -> Lines:
+        site, variables = self._site, self._variables
+        variables.loop_depth += 1
+        index_name, item_name = site.written("indexVar", "i"), site.written("itemVar", "item")
+        self._index = variables.constant(index_name)
+        variables.indexes.add(self._index)
+        self._item = variables.constant(item_name) if self._items else self._index
+        variables.of_arms[self._region] = {index_name: self._index} | ({item_name: self._item} if self._items else {})
+        self._lines += self._in_turn(index_name) if self._concurrency == "1" else self._overlapping()
+        variables.loop_depth -= 1
+        results = {"true": self._results, "false": "[]"}.get(self._collects, f"{self._collects} ? {self._results} : []")
+        return [*self._lines, f"{site.output} = {{ results: {results} }};", *site.unit.edges.leave(self._region)]
+
+    def _body(self, run: str) -> tuple[ArmCode, Lines]:
+        """With the variables that it sets."""
+        with self._variables.collecting() as names:
+            arm = self._writer.arm(self._region, run, self._item, int(self._count) if self._count.isdecimal() else 0)
+        if self._is_read_later:
+            self._variables.declare(*names)
+        return arm, names
+
+    def _in_turn(self, index_name: str) -> Lines:
+        site, index = self._site, self._index
+        run, flag = (self._variables.constant(f"{site.output} {each}") for each in ("run", "broke"))
+        opening = [f"const {run} = {site.run}.iteration({index});"]
+        if self._kind == "while":
+            condition = site.written("condition")
+            holds = site.evaluate(lambda write: write.test(condition), own_names={index_name: index}, run=run)
+            opening += [f"if (!({holds})) break;", f"checkIterations({site.id}, {index}, {self._most});"]
+        head = {
+            "forEach": f"for (const [{index}, {self._item}] of {self._items}.entries())",
+            "times": f"for (let {index} = 0; {index} < {self._count}; {index}++)",
+            "while": f"for (let {index} = 0; ; {index}++)",
+        }[self._kind]
+        arm, names = self._body(run)
+        body = [*opening, *(resets if self._is_read_later else declarations)(names)]
+        body += [f"let {flag} = false;", *arm.until_break(flag)] if arm.may_break else arm.lines
+        body += [f"{self._results}.push({arm.result});"] if self._collects != "false" else []
+        body += [f"if ({flag}) break;"] if arm.may_break else []
+        return [*([f"const {self._results}: Value[] = [];"] if self._collects != "false" else []), *block(head, body)]
+
+    def _overlapping(self) -> Lines:
+        site, index = self._site, self._index
+        arm, names = self._body(site.run)
+        options = [f"count: {self._count}", f"concurrency: {self._concurrency}"]
+        body = [f"const {self._item} = {self._items}[{index}];"] if self._items else []
+        body += declarations(names)
+        if self._is_read_later:  # Each iteration has its own variables, and those outside get the values of one.
+            outputs = listed("{", names, "}")
+            options.append(f"show: (shown: Value) => ({outputs} = shown)")
+            body.append(f"offer(() => ({outputs}));")
+        body += arm.as_function_body("null" if self._collects == "false" else None)
+        parameters = f"{site.run}, {index}{', offer' if self._is_read_later else ''}"
+        call = f"await {site.run}.each({listed('{', options, '}')}, async ({parameters}) =>"
+        return block(f"const {self._results} = {call}", body, ");")
+
+    def _collection(self, write: Translator) -> str:
+        size = [self._checked(write, "batchSize", 1, LARGEST_INTEGER, 0)] if "batchSize" in self._site.params else []
+        return write.call("asItems", write.param("collection"), *size)
+
+    def _checked(self, write: Translator, key: str, least: int, most: int, default: int | None) -> str:
+        if not callable(written := self._site.written(key, default)) and written is not None:
+            return str(TypeAdapter(int).validate_python(written))
+        limits = (least, most) if default is None else (least, most, default)
+        return write.call("asInteger", write.param(key), string(key), *map(str, limits))
+
+    def _integer(self, key: str, least: int, most: int, default: int | None = None) -> str:
+        value = self._site.evaluate(lambda write: self._checked(write, key, least, most, default))
+        return value if value.isdecimal() else self._site.define(key, value, self._lines)
+
+    def _collecting(self) -> str:
+        if not callable(written := self._site.written("collect", True)):
+            return str(TypeAdapter(bool).validate_python(written)).lower()
+        value = self._site.evaluate(lambda write: write.call("asBoolean", write.param("collect"), string("collect")))
+        return self._site.define("collects", value, self._lines)
+
+
+def loop(site: Site, writer: ArmWriter) -> Lines:
+    return _Loop(site, writer).lines()

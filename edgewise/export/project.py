@@ -1,0 +1,120 @@
+"""A whole exported project: the lowered workflow, the runtime, and a target's adapter."""
+
+import json
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from edgewise.export.files import copied, slug
+from edgewise.export.lowering.flow import CONTAINERS
+from edgewise.export.lowering.leaves import LEAVES
+from edgewise.export.lowering.modules import lower
+from edgewise.export.program import Adapter, Program
+from edgewise.export.readme import readme
+from edgewise.nodes.catalog import declared_types
+from edgewise.nodes.sandbox.javascript import library
+from edgewise.nodes.secrets import PREFIX
+from edgewise.orchestrator.definitions import ir
+from edgewise.orchestrator.definitions.reading import encode_definition
+from edgewise.orchestrator.definitions.triggers import HttpTrigger
+from edgewise.orchestrator.errors import Fault, InvalidInput, InvalidWorkflow, suggest
+from edgewise.orchestrator.planning.analysis import Analysis, analyse
+
+TARGETS = ("cloudflare", "inngest", "temporal")
+_OWN_TYPE = "only built-in types can be exported, since your own are Python; use a `step`, or call it over HTTP"
+_COMPILER_OPTIONS = {
+    "strict": True,
+    "noEmit": True,
+    "target": "es2023",
+    "lib": ["es2023"],
+    "module": "preserve",
+    "moduleResolution": "bundler",
+    "allowImportingTsExtensions": True,
+    "skipLibCheck": True,
+}
+
+
+class Project(NamedTuple):
+    files: dict[str, str]
+    """By their paths."""
+    notes: list[str]
+
+
+def export(definition: Any, target: str) -> Project:
+    """Raises InvalidWorkflow with the definition's faults, or with all that the target cannot express."""
+    if target not in TARGETS:
+        raise InvalidInput(f"there is no target {target!r}{suggest(target, TARGETS)}")
+    analysis = _analyse(definition)
+    program = Program(analysis.graph, analysis.graph.workflow.metadata.name or "workflow", analysis.triggers)
+    for vertex in analysis.graph.by_id.values():
+        if vertex.node.type not in LEAVES and vertex.node.type not in CONTAINERS:
+            program.refuse(vertex, f"its type is {vertex.node.type!r}, and {_OWN_TYPE}")
+    _raise_refusals(analysis)
+
+    _refuse_flow_control(program)
+    for each in program.triggers:
+        if isinstance(each.trigger, HttpTrigger) and each.trigger.auth and each.trigger.auth.secret:
+            program.secrets.add(PREFIX + each.trigger.auth.secret)
+    generated = lower(analysis, program)
+    adapter: Adapter = import_module(f"edgewise.export.targets.{target}").adapt(program)
+    _raise_refusals(analysis)
+    return Project({**_frame(program, adapter), **_runtime(), **generated, **adapter.files}, program.notes)
+
+
+def _analyse(definition: Any) -> Analysis:
+    try:
+        return analyse(encode_definition(definition), declared_types())
+    except InvalidWorkflow as invalid:
+        raise InvalidWorkflow(list(map(_explained, invalid.errors))) from None
+
+
+def _explained(fault: Fault) -> Fault:
+    """Loading the file that declares the type would not help."""
+    is_unknown = fault.code == "unknown_type" and not fault.message.endswith("?")
+    return fault.model_copy(update={"message": f"{fault.message}; {_OWN_TYPE}"}) if is_unknown else fault
+
+
+def _raise_refusals(analysis: Analysis) -> None:
+    if analysis.graph.problems:
+        analysis.graph.problems[:] = dict.fromkeys(analysis.graph.problems)
+        raise InvalidWorkflow(analysis.reading.faults())
+
+
+def _refuse_flow_control(program: Program) -> None:
+    def reasons(settings: ir.FlowControl | None) -> list[str]:
+        given = settings.model_dump(by_alias=True) if settings else {}
+        return [
+            f"{key!r} is kept by Edgewise's own scheduler; remove it, and use the provider's flow control"
+            for key in ("queue", "priority", "concurrency", "rateLimit")
+            if given.get(key)
+        ]
+
+    for reason in reasons(program.graph.workflow.settings):
+        program.refuse(("settings",), reason)
+    for vertex in program.graph.by_id.values():
+        for reason in reasons(vertex.node.config):
+            program.refuse(vertex, reason)
+
+
+def _runtime() -> dict[str, str]:
+    shared = "".join(f"\nexport const {script} =\n{library.source(script)};\n" for script in ("errors", "outcomes"))
+    sandbox = f"// @ts-nocheck\n// Shared with Edgewise's own JavaScript sandbox.\n{shared}"
+    return {**copied(Path(__file__).parent / "runtime", "src/edgewise"), "src/edgewise/sandbox.ts": sandbox}
+
+
+def _frame(program: Program, adapter: Adapter) -> dict[str, str]:
+    package = {
+        "name": slug(program.name),
+        "private": True,
+        "type": "module",
+        "scripts": {"check": "tsc", **adapter.scripts},
+        "dependencies": dict(sorted({"hono": "^4.9.0", **adapter.dependencies}.items())),
+        "devDependencies": dict(sorted({"typescript": "~5.9.2", **adapter.dev_dependencies}.items())),
+    }
+    compiler = {"compilerOptions": {**_COMPILER_OPTIONS, "types": adapter.types}, "include": ["src"]}
+    return {
+        "package.json": json.dumps(package, indent=2) + "\n",
+        "tsconfig.json": json.dumps(compiler, indent=2) + "\n",
+        ".gitignore": "node_modules/\n.env\n.dev.vars\n.wrangler/\n",
+        "README.md": readme(program, adapter),
+    }

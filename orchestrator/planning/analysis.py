@@ -1,0 +1,47 @@
+"""Reading and checking a definition: all that is known about it before it becomes a plan or an export."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from edgewise.orchestrator.definitions import ir
+from edgewise.orchestrator.definitions.reading import Reading
+from edgewise.orchestrator.errors import InvalidWorkflow
+from edgewise.orchestrator.planning.behaviour import Catalog
+from edgewise.orchestrator.planning.bindings import Binder, Bindings
+from edgewise.orchestrator.planning.graph import Graph, Vertex
+from edgewise.orchestrator.planning.layout import Layout
+from edgewise.orchestrator.planning.triggers import triggers_of
+from edgewise.orchestrator.views import WorkflowTrigger
+
+
+class Analysis(NamedTuple):
+    reading: Reading
+    graph: Graph
+    layout: Layout
+    bindings: Mapping[Vertex, Bindings]
+    triggers: list[WorkflowTrigger]
+
+
+def analyse(definition: bytes, catalog: Catalog) -> Analysis:
+    """Raises InvalidWorkflow with every fault of the definition, which is JSON in either format."""
+    reading = _read(definition, catalog)
+    if reading.workflow:
+        graph = Graph(reading.workflow, catalog, reading.problems)
+        layout = Layout(graph)
+        binder = Binder(graph, layout)
+        triggers = [] if reading.problems else triggers_of(graph)
+        if not reading.problems:
+            return Analysis(reading, graph, layout, binder.bindings, triggers)
+    raise InvalidWorkflow(reading.faults())
+
+
+def to_ir(definition: bytes, catalog: Catalog) -> ir.Workflow:
+    """Raises InvalidWorkflow only if its shape is wrong: the graph is not checked."""
+    reading = _read(definition, catalog)
+    if not reading.workflow or any(problem.code != "misplaced_key" for problem in reading.problems):
+        raise InvalidWorkflow(reading.faults())
+    return reading.workflow
+
+
+def _read(definition: bytes, catalog: Catalog) -> Reading:
+    return Reading(definition, lambda name: catalog[name].version if name in catalog else None)
