@@ -1,0 +1,46 @@
+"""What Cloudflare cannot run, and what it runs only with a setting or a plan."""
+
+from edgewise.export.program import Program
+
+MOST_STEPS = 25_000
+MOST_FREE_STEPS = 1_024
+_MOST_RETRIES = 10_000
+_LONGEST_STEP_MS = 30 * 60_000
+_SHORTEST_EVENT_WAIT_MS = 1_000
+
+
+def check(program: Program) -> None:
+    for vertex, names in program.code_names.items():
+        if found := sorted(names & {"eval", "Function"}):
+            program.refuse(vertex, f"Cloudflare does not run code that is made from text, and this uses {found[0]}")
+    for vertex, child in program.children.items():
+        if child is None:
+            program.refuse(vertex, "Cloudflare needs a binding for each child, so an expression cannot name one")
+        elif child == program.name and program.is_script:
+            program.refuse(vertex, "on Cloudflare a script is no Workflow, so it cannot be a child")
+    if not program.is_script:
+        _check_steps(program)
+        _check_waits(program)
+
+
+def _check_steps(program: Program) -> None:
+    for step in program.steps:
+        if (step.timeout_ms or 0) > _LONGEST_STEP_MS:
+            program.refuse(step.vertex, "Cloudflare allows a step a timeout of at most 30 minutes")
+        if step.retries > _MOST_RETRIES:
+            program.refuse(step.vertex, f"Cloudflare retries a step at most {_MOST_RETRIES:,} times")
+    count = program.certain_operations
+    # The count includes sleeps, and Cloudflare's does not.
+    if count > MOST_STEPS and not any(wait.vertex.node.type == "sleep" for wait in program.waits):
+        program.refuse(("nodes",), f"a run takes at least {count:,} steps, and Cloudflare allows {MOST_STEPS:,}")
+    elif count > MOST_FREE_STEPS:
+        program.notes.append(
+            f"A run has at least {count:,} steps and waits, so wrangler.json raises the limit to the highest, "
+            f"{MOST_STEPS:,} steps besides sleeps, which needs the Workers Paid plan."
+        )
+
+
+def _check_waits(program: Program) -> None:
+    timeouts = [wait.milliseconds for wait in program.waits if wait.vertex.node.type == "wait_for_event"]
+    if any(timeout is not None and timeout < _SHORTEST_EVENT_WAIT_MS for timeout in timeouts):
+        program.notes.append("Cloudflare waits at least 1 second for an event, so a shorter timeout takes that long.")
