@@ -1,6 +1,6 @@
 // A stand-in for Inngest's server, written from its docs and source. It speaks the SDK's protocol with signed requests
 // and real timers, and is as strict as the server where an export could go wrong: parallel steps are joined unless they
-// are in race mode, a wait sees no earlier event, losers are not stopped, and events do not keep the order of keys.
+// are in race mode, a wait sees no earlier event, losers are not stopped, and the order of keys is not kept.
 
 import assert from "node:assert";
 import { createHmac, randomUUID } from "node:crypto";
@@ -22,10 +22,12 @@ function at(time, action) {
   setTimeout(() => (Date.now() < time ? at(time, action) : action()), Math.max(0, Math.min(left, LONGEST_TIMER_MS)));
 }
 
-function withSortedKeys(value) {
-  if (Array.isArray(value)) return value.map(withSortedKeys);
-  if (value === null || typeof value !== "object") return value;
-  return Object.fromEntries(Object.keys(value).sort().map((key) => [key, withSortedKeys(value[key])]));
+/** The server sends and signs canonical JSON, whose keys are sorted. */
+function canonical(value) {
+  if (Array.isArray(value)) return `[${value.map(canonical)}]`;
+  if (value === null || typeof value !== "object") return JSON.stringify(value ?? null);
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  return `{${keys.sort().map((key) => `${JSON.stringify(key)}:${canonical(value[key])}`)}}`;
 }
 
 /** Of CEL, only the comparison of a field with plain text. */
@@ -83,7 +85,7 @@ class Run {
     const stack = [...this.steps.keys()];
     const max_attempts = this.fn.steps.step.retries.attempts + 1;
     const ctx = { run_id: this.id, fn_id: this.fn.id, attempt, max_attempts, stack: { stack, current: stack.length } };
-    const steps = Object.fromEntries(stack.toSorted().map((id) => [id, this.steps.get(id)]));
+    const steps = Object.fromEntries(this.steps);
     const body = { version: 2, event: this.event, events: [this.event], steps, ctx };
     const query = `?fnId=${this.fn.id}&stepId=${step?.id ?? "step"}`;
     const response = await this.executor.call(this.fn.app, "POST", query, body);
@@ -127,7 +129,7 @@ class Run {
     if (!fn) return this.record(op, { error: { message: `could not find function with ID: ${function_id}` } });
     at(deadline(timeout), () => this.record(op, { error: INVOKE_TIMEOUT }));
     const { output, error } = await this.executor.start(fn, { ...payload, name: "inngest/function.invoked" }).outcome;
-    this.record(op, error ? { error } : { data: withSortedKeys(output) });
+    this.record(op, error ? { error } : { data: output });
   }
 
   cancel() {
@@ -145,7 +147,7 @@ export class Executor {
   }
 
   call(app, method, query, content, headers = {}) {
-    const body = JSON.stringify(content);
+    const body = canonical(content);
     const time = String(Math.round(Date.now() / 1000));
     const mac = createHmac("sha256", this.signingKey.replace(/^signkey-\w+-/, "")).update(body + time);
     headers = { ...headers, host: "127.0.0.1", "x-inngest-signature": `t=${time}&s=${mac.digest("hex")}` };
@@ -163,7 +165,7 @@ export class Executor {
   }
 
   start(fn, event) {
-    const run = new Run(this, fn, { ts: Date.now(), ...event, data: withSortedKeys(event.data) });
+    const run = new Run(this, fn, { ts: Date.now(), ...event });
     this.runs.push(run);
     return run;
   }
@@ -183,7 +185,7 @@ export class Executor {
     this.eventIds.add(event.id);
     for (const run of this.runs) {
       const matching = [...run.waits.values()].filter(({ op, matches }) => op.name === event.name && matches(event));
-      for (const { op } of matching) run.record(op, withSortedKeys(event));
+      for (const { op } of matching) run.record(op, event);
     }
     for (const fn of this.functions.values()) {
       if (fn.triggers.some((trigger) => trigger.event === event.name)) this.start(fn, event);

@@ -55,7 +55,7 @@ await drive({
     const run = find(project, id);
     const { status, output, error } = await run.outcome;
     if (status !== "succeeded") return { status, error: status === "failed" ? nodeError(error) : null };
-    return { status, output: run.event.name === "inngest/function.invoked" ? JSON.parse(output) : output };
+    return { status, output: run.event.data.awaited ? JSON.parse(output) : output };
   },
 
   tick(project) {

@@ -40,10 +40,10 @@ export const functions = [
   inngest.createFunction(
     { id: RUN, name: definition.name, retries, triggers: { event: startEventName(definition.name) } },
     async (context) => {
-      const { name, data } = context.event as { name: string; data: Value };
+      const data: Value = context.event.data;
       const output = await run(context, data.id, JSON.parse(data.start));
-      // A parent gets the output in an event, which would not keep the order of its keys.
-      return name === "inngest/function.invoked" ? JSON.stringify(output ?? null) : output;
+      // For a parent as text, since Inngest would sort the output's keys.
+      return data.awaited ? JSON.stringify(output ?? null) : output;
     },
   ),
   ...triggers.map(({ id, on, fired }) =>

@@ -3,7 +3,7 @@
 import { type GetStepTools, type Inngest, NonRetriableError, referenceFunction, RetryAfterError } from "inngest";
 import { attempt } from "../edgewise/attempt.ts";
 import { Canceled, type Failure, Fault, retryDelay } from "../edgewise/errors.ts";
-import type { Call, Host, Operation, Value } from "../edgewise/host.ts";
+import type { Call, Host, Operation } from "../edgewise/host.ts";
 import { environment } from "../node/environment.ts";
 import { steps } from "../steps.ts";
 import { packed, unpacked } from "./failures.ts";
@@ -16,9 +16,10 @@ const YEAR_MS = 365 * 86_400_000;
 const wholeSeconds = (milliseconds: number) => Math.max(1, Math.ceil(milliseconds / 1000)) * 1000;
 
 /** Inngest has one retry limit for a whole function, so the error says whether and when this node is tried again. */
-async function attempted(call: Call, number: number): Promise<Value> {
+async function attempted(call: Call, number: number): Promise<string> {
   try {
-    return await attempt(steps, call, number, environment);
+    // As text, since Inngest sorts the keys of the objects that it records.
+    return JSON.stringify(await attempt(steps, call, number, environment));
   } catch (thrown) {
     const failure = thrown as Failure;
     const delay = retryDelay(call.policy, failure, number);
@@ -42,7 +43,8 @@ export function inngestHost(runId: string, step: GetStepTools<Inngest.Any>, atte
     step: (operation, call) =>
       replay.perform(operation, (options, isStopped) =>
         step
-          .run(options, () => (isStopped() ? null : attempted(call, attempts + 1)))
+          .run(options, async () => (isStopped() ? "null" : attempted(call, attempts + 1)))
+          .then((output) => JSON.parse(output))
           .catch((error) => {
             throw unpacked(error) ?? new Fault("WorkerLost", error.message).at(call.nodeId);
           }),
@@ -81,7 +83,7 @@ export function inngestHost(runId: string, step: GetStepTools<Inngest.Any>, atte
     awaitChild: (operation, workflow, start, timeoutMs) =>
       unlessStopped(operation, async (options) => {
         const child = referenceFunction({ appId: appId(workflow), functionId: RUN });
-        const data = startData(derivedId(runId, operation.name), start);
+        const data = { ...startData(derivedId(runId, operation.name), start), awaited: true };
         try {
           const timeout = wholeSeconds(timeoutMs ?? YEAR_MS);
           return { output: JSON.parse((await step.invoke(options, { function: child, data, timeout })) as string) };
