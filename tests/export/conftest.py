@@ -1,0 +1,38 @@
+import shutil
+from contextlib import closing
+
+import pytest
+
+from edgewise.export.project import TARGETS
+from tests.conftest import require
+from tests.export.cases import CASES, CHILDREN, SCRIPT
+from tests.export.providers import Provider
+from tests.support.service import serving
+
+
+@pytest.fixture(scope="session")
+def node():
+    require(shutil.which("node") and shutil.which("npm"), "Node, which runs exported code,")
+
+
+@pytest.fixture(scope="package")
+def shared_service():
+    with serving() as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def start_provider(node, environment, tmp_path_factory):
+    def start(target, definitions, **variables):
+        if target == "temporal":
+            require(shutil.which("temporal"), "Temporal's CLI, which has its dev server,")
+        return closing(Provider(target, definitions, tmp_path_factory.mktemp(target), **variables))
+
+    return start
+
+
+@pytest.fixture(scope="module", params=TARGETS)
+def provider(request, start_provider, shared_service):
+    definitions = [*(case.definition for case in CASES.values()), *CHILDREN, SCRIPT]
+    with start_provider(request.param, definitions, EDGEWISE_RESEND_URL=shared_service.url) as provider:
+        yield provider

@@ -1,0 +1,142 @@
+"""The same definitions on Edgewise and on each provider."""
+
+import hmac
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+import pytest
+
+from edgewise import embedded
+from edgewise.nodes.catalog import declared_types
+from edgewise.nodes.declaring import builtin_types
+from tests.conftest import SECRET
+from tests.export.cases import CASES, CHILDREN, ORDER
+from tests.export.providers import name_of, run
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.timeout(600)  # The first may have to install a provider's packages.
+TRIGGERS = "only one of several triggers fires"
+
+
+def endings(service, start, signal, outcome):
+    """Runs all cases at once. An ending has the run's outcome, and the requests that named the run."""
+
+    def requests_of(run_id):
+        sent = [
+            f"{each['method']} {each['target']} {each['headers']['x-token']} {each['body']}"
+            for each in service.requests
+        ]
+        return [each.replace(run_id, "RUN") for each in sent if run_id in each]
+
+    def follow(case):
+        name = name_of(case.definition)
+        run_id = start(case.definition, {**case.input, "base": service.url})
+        if case.signals:
+            until(lambda: requests_of(run_id), 60)
+        for each in case.signals:
+            signal(name, run_id, *each)
+        ended = outcome(name, run_id)
+        if error := ended["error"]:  # The runtimes word their own messages.
+            is_users = error["type"] in ("NodeFailed", "NonRetryableError")
+            error["message"] = is_users and re.sub(r" \(line \d+\)$", "", error["message"])
+        return json.dumps({**ended, "requests": requests_of(run_id)}, sort_keys=True, indent=1)
+
+    with ThreadPoolExecutor(len(CASES)) as pool:
+        return {name: pool.submit(follow, case) for name, case in CASES.items()}
+
+
+@pytest.fixture(scope="module")
+def on_edgewise(node, environment, shared_service):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EDGEWISE_RESEND_URL", shared_service.url)
+        with embedded(concurrency=4) as client:
+            for child in CHILDREN:
+                client.save(child)
+            return endings(
+                shared_service,
+                lambda definition, value: client.enqueue(definition, value).id,
+                lambda _, run_id, *event: client.run(run_id).send_event(*event),
+                lambda _, run_id: (
+                    client.run(run_id)
+                    .wait(60)
+                    .model_dump(mode="json", by_alias=True, include={"status", "output", "error"})
+                ),
+            )
+
+
+@pytest.fixture(scope="module")
+def exported(provider, shared_service):
+    def start(definition, value):
+        return provider.start(name_of(definition), value)
+
+    return endings(shared_service, start, provider.signal, provider.outcome)
+
+
+def test_the_cases_cover_every_built_in_type():
+    declared_types()
+    assert {node["type"] for case in CASES.values() for node in case.definition["nodes"]} == set(builtin_types)
+    assert len(CASES) >= 25
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_results_agree(on_edgewise, exported, name):
+    expected = on_edgewise[name].result()
+    assert json.loads(expected)["status"] == CASES[name].status, expected
+    assert exported[name].result() == expected
+
+
+def test_no_secret_is_in_the_providers_log(provider, exported):
+    exported["secrets"].result()
+    assert SECRET not in provider.log.read_text()
+
+
+def test_the_exports_pass_tsc(provider):
+    first = next(provider.root.glob("*/tsconfig.json"))
+    assert json.loads(first.read_text())["compilerOptions"]["strict"]
+    # One project and the script are checked whole. The others differ from them only in their generated files.
+    include = [f"{first.parent.name}/src", "greeter/src", "*/src/*.ts"]
+    (provider.root / "tsconfig.json").write_text(json.dumps({"extends": str(first), "include": include}))
+    run("node", "node_modules/typescript/bin/tsc", folder=provider.root)
+
+
+def test_each_trigger_fires_its_own_node(provider):
+    def fired(run_id):
+        return {kind: value for kind, value in provider.outcome(TRIGGERS, run_id)["output"].items() if value}
+
+    assert fired(provider.post(TRIGGERS, "/hooks/orders", ORDER)["id"]) == {"http": 7}
+    (started,) = provider.post(TRIGGERS, "/api/events", {"type": "order.placed", "payload": ORDER})["executions"]
+    assert fired(started["id"]) == {"event": 7}
+    assert provider.post(TRIGGERS, "/api/events", {"type": "other"}) == {"executions": []}
+    ((kind, scheduled_at),) = fired(provider.post(TRIGGERS, "/_tick")["id"]).items()
+    assert (kind, datetime.fromisoformat(scheduled_at).tzinfo is not None) == ("cron", True)
+
+
+def test_a_webhook_takes_forms_and_starts_one_run_for_a_key(provider):
+    def send():
+        return provider.request(TRIGGERS, "POST", "/hooks/orders/", {"idempotency-key": "k"}, data={"id": ["é", "2"]})
+
+    first, second = send(), send()
+    assert (first.status_code, second.status_code, first.json()) == (202, 202, second.json())
+    assert provider.outcome(TRIGGERS, first.json()["id"])["output"]["http"] == ["é", "2"]
+
+
+@pytest.mark.parametrize("path", ["/hooks/orders", "/hooks/none", "/api/events", "/api/executions/1/signals"])
+@pytest.mark.parametrize("token", [None, "wrong"])
+def test_routes_need_the_token(provider, path, token):
+    assert provider.request(TRIGGERS, "POST", path, token=token, json={"type": "order.placed"}).status_code == 401
+
+
+def test_a_script_answers_its_request_and_does_not_wait_for_its_child(provider):
+    def send(body, signed):
+        signature = {"x-hub-signature-256": f"sha256={hmac.digest(SECRET.encode(), signed, 'sha256').hex()}"}
+        return provider.request("greeter", "POST", "/hooks/greet", signature, token=None, content=body)
+
+    body = b'{"name": 12345678901234567890}'
+    answer = send(body, body)
+    assert (answer.status_code, answer.json()["hello"]) == (200, "12345678901234567890")
+    assert answer.json()["child"]
+    assert send(body, b"another").status_code == 401
+    assert (send(b"{}", b"{}").status_code, send(b"{}", b"{}").json()["detail"]) == (502, "the script failed")
+    assert send(b"{,}", b"{,}").status_code == 400
