@@ -1,4 +1,5 @@
 // Serves every project on one miniflare, each as a Worker of its own that is set up from its wrangler.json.
+// Besides the shared routes, `/_replay/<run id>` forces a replay and `/_status/<run id>` gives the steps' results.
 
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
@@ -57,8 +58,8 @@ async function front(request, env) {
   if (tick) return Response.json(await env[name].scheduled({ ...tick, scheduledTime: new Date(tick.scheduledTime) }));
   const instance = await env[`${name}-workflow`].get(id);
   if (verb !== "status") await instance[verb]();
-  const { status, output, error } = await instance.status();
-  return Response.json({ status, output, error });
+  const { status, output, error, __LOCAL_DEV_STEP_OUTPUTS: steps } = await instance.status();
+  return Response.json({ status, output, error, steps });
 }
 
 const miniflare = new Miniflare({
@@ -116,7 +117,9 @@ let lastTick = Date.now() - (Date.now() % 60_000);
 await drive({
   async fetch(project, request) {
     const { pathname, search } = new URL(request.url);
-    if (pathname.startsWith("/_replay/")) return replay(project, pathname.split("/")[2]);
+    const [, verb, id] = pathname.split("/");
+    if (verb === "_replay") return replay(project, id);
+    if (verb === "_status") return Response.json(await control(project, { verb: "status", id }));
     return miniflare.dispatchFetch(origin + pathname + search, {
       method: request.method,
       headers: { ...Object.fromEntries(request.headers), "x-worker": workerOf(project), "accept-encoding": "identity" },

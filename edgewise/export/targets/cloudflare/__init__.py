@@ -53,7 +53,7 @@ def adapt(program: Program) -> Adapter:
         types=["@cloudflare/workers-types/latest"],  # The default is the oldest compatibility date.
         files={
             **{path: text for path, text in static.items() if path in used},
-            "src/wiring.ts": _wiring(bindings, schedules),
+            "src/wiring.ts": _wiring(program, bindings, schedules),
             "wrangler.json": json.dumps(_config(program, bindings, schedules), indent=2) + "\n",
         },
         deploying=(_DEPLOYING if program.is_script else _DEPLOYING + _TRIGGERING).format(name=slug(program.name)),
@@ -76,13 +76,24 @@ def _schedules(program: Program) -> list[Schedule]:
     return schedules
 
 
-def _wiring(bindings: dict[str, str], schedules: list[Schedule]) -> str:
+def _stops_unseen(program: Program) -> bool:
+    settings = program.graph.workflow.settings
+    has_cleanup = any(link.handle == "finally" for vertex in program.graph.by_id.values() for link in vertex.outgoing)
+    return has_cleanup or bool(settings and settings.max_concurrency)
+
+
+def _wiring(program: Program, bindings: dict[str, str], schedules: list[Schedule]) -> str:
     pairs = syntax.literal([list(pair) for pair in bindings.items()])
     return (
-        "// What the entries of wrangler.json stand for. Change the two together.\n\n"
+        "// What is particular to this workflow. The bindings and crons are those of wrangler.json.\n\n"
         "/** By the name of the workflow. */\n"
         f"export const childBindings = new Map<string, string>({pairs});\n\n"
-        f"export const schedules: {{ crons: string[]; fired?: string }}[] = {syntax.literal(schedules)};\n"
+        f"export const schedules: {{ crons: string[]; fired?: string }}[] = {syntax.literal(schedules)};\n\n"
+        "/**\n"
+        " * An arm that loses while it runs a `finally` arm, or waits under `maxConcurrency`, gives up no operation.\n"
+        " * Where that can happen, the journal records each operation that ends while another is under way.\n"
+        " */\n"
+        f"export const journalsOverlaps: boolean = {syntax.literal(_stops_unseen(program))};\n"
     )
 
 
@@ -94,7 +105,7 @@ def _config(program: Program, bindings: dict[str, str], schedules: list[Schedule
         for child, binding in bindings.items()
         if child != program.name
     ]
-    config = {
+    config: dict[str, Any] = {
         "name": name,
         "main": f"{_FOLDER}/{'script' if program.is_script else 'workflow'}-worker.ts",
         "compatibility_date": "2026-04-01",

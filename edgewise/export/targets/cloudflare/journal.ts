@@ -5,6 +5,7 @@
 import type { WorkflowStep } from "cloudflare:workers";
 import { Canceled } from "../edgewise/errors.ts";
 import type { Operation } from "../edgewise/host.ts";
+import { journalsOverlaps } from "../wiring.ts";
 
 type Ending = [name: string, stopped: boolean];
 
@@ -22,6 +23,7 @@ export class Journal {
   readonly #recorded = new Map<string, Turn>();
   readonly #unwritten: Ending[] = [];
   #pages = 0;
+  #underWay = 0;
   #reading: Promise<void> | undefined;
   #lastTurn = Promise.resolve();
 
@@ -38,6 +40,7 @@ export class Journal {
     const { name, mayStop } = operation;
     const stop = new AbortController();
     const stopped = operation.stopped.then(() => stop.abort());
+    this.#underWay++;
     if (mayStop) await (this.#reading ??= this.#read());
 
     const recorded = this.#recorded.get(name);
@@ -46,10 +49,10 @@ export class Journal {
 
     const turn = mayStop ? await this.#turn(name, stop.signal) : undefined;
     const givenUp = turn?.stopped ?? stop.signal.aborted;
-    if (givenUp) {
-      if (turn && turn !== recorded) await this.#write();
-      await giveUp?.();
-    }
+    const mayDecide = journalsOverlaps && this.#underWay > 1;
+    if (turn && turn !== recorded && (givenUp || mayDecide)) await this.#write(name);
+    if (givenUp) await giveUp?.();
+    this.#underWay--;
     // A timer fires only once the workflow has done all that follows from this ending.
     if (turn) setTimeout(turn.pass, 0);
     if (givenUp) throw new Canceled();
@@ -85,9 +88,9 @@ export class Journal {
   }
 
   /** Operations that are given up together share a page: the first of them writes it. */
-  async #write(): Promise<void> {
+  async #write(name: string): Promise<void> {
     await scheduler.wait(0);
-    while (this.#unwritten.some(([, stopped]) => stopped)) {
+    while (this.#unwritten.some(([unwritten]) => unwritten === name)) {
       const endings = this.#unwritten.splice(0, ENDINGS_PER_PAGE);
       await this.#page(() => endings);
     }
