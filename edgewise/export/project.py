@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgewise.export.files import copied, slug
-from edgewise.export.lowering.flow import CONTAINERS
-from edgewise.export.lowering.leaves import LEAVES
+from edgewise.export.lowering.leaves import OWN_TYPE
 from edgewise.export.lowering.modules import lower
 from edgewise.export.program import Adapter, Program
 from edgewise.export.readme import readme
@@ -21,7 +20,6 @@ from edgewise.orchestrator.errors import Fault, InvalidInput, InvalidWorkflow, s
 from edgewise.orchestrator.planning.analysis import Analysis, analyse
 
 TARGETS = ("cloudflare", "inngest", "temporal")
-_OWN_TYPE = "only built-in types can be exported, since your own are Python; use a `step`, or call it over HTTP"
 _COMPILER_OPTIONS = {
     "strict": True,
     "noEmit": True,
@@ -46,18 +44,15 @@ def export(definition: Any, target: str) -> Project:
         raise InvalidInput(f"there is no target {target!r}{suggest(target, TARGETS)}")
     analysis = _analyse(definition)
     program = Program(analysis.graph, analysis.graph.workflow.metadata.name or "workflow", analysis.triggers)
-    for vertex in analysis.graph.by_id.values():
-        if vertex.node.type not in LEAVES and vertex.node.type not in CONTAINERS:
-            program.refuse(vertex, f"its type is {vertex.node.type!r}, and {_OWN_TYPE}")
-    _raise_refusals(analysis)
-
     _refuse_flow_control(program)
     for each in program.triggers:
         if isinstance(each.trigger, HttpTrigger) and each.trigger.auth and each.trigger.auth.secret:
             program.secrets.add(PREFIX + each.trigger.auth.secret)
     generated = lower(analysis, program)
     adapter: Adapter = import_module(f"edgewise.export.targets.{target}").adapt(program)
-    _raise_refusals(analysis)
+    if problems := analysis.graph.problems:
+        problems[:] = dict.fromkeys(problems)
+        raise InvalidWorkflow(analysis.reading.faults())
     return Project({**_frame(program, adapter), **_runtime(), **generated, **adapter.files}, program.notes)
 
 
@@ -71,13 +66,7 @@ def _analyse(definition: Any) -> Analysis:
 def _explained(fault: Fault) -> Fault:
     """Loading the file that declares the type would not help."""
     is_unknown = fault.code == "unknown_type" and not fault.message.endswith("?")
-    return fault.model_copy(update={"message": f"{fault.message}; {_OWN_TYPE}"}) if is_unknown else fault
-
-
-def _raise_refusals(analysis: Analysis) -> None:
-    if analysis.graph.problems:
-        analysis.graph.problems[:] = dict.fromkeys(analysis.graph.problems)
-        raise InvalidWorkflow(analysis.reading.faults())
+    return fault.model_copy(update={"message": f"{fault.message}; {OWN_TYPE}"}) if is_unknown else fault
 
 
 def _refuse_flow_control(program: Program) -> None:

@@ -29,9 +29,9 @@ def visit(id, path, settings=None, **params):
     return n(id, "http.request", settings, url=f"{{{{trigger.base}}}}/{path}/{{{{event.instanceId}}}}", **params)
 
 
-def error_of(id, kind, **params):
+def error_of(id, kind, settings=None, **params):
     """Gives the type of the node's error, or else its output."""
-    return chain(n(id, kind, TOLERANT, **params), js(f"{id}_type", "return input?.error?.type ?? {output: input}"))
+    return chain(n(id, kind, TOLERANT | (settings or {}), **params), js(f"{id}_type", "return input?.error?.type ?? {output: input}"))
 
 
 def gathered(*definitions):
@@ -211,7 +211,7 @@ CASES = {
             error_of("c", "step", code="return new Map()"),
             error_of("d", "step", code="return {x: NaN}"),
             error_of("e", "step", code="throw 'text'"),
-            error_of("f", "step", code="await new Promise((done) => setTimeout(done, 60000))", timeout=300),
+            error_of("f", "step", {"timeoutMs": 300}, code="await new Promise((done) => setTimeout(done, 60000))"),
         )
     ),
     "retries": Case(
@@ -226,11 +226,11 @@ CASES = {
         )
     ),
     "retries run out": Case(
-        chain(visit("down", "status/503", {"retries": 2, "retryDelayMs": 5, "backoff": "exponential"})), status="failed"
+        chain(visit("down", "status/503?run=", {"retries": 2, "retryDelayMs": 5, "backoff": "exponential"})), status="failed"
     ),
     "what may not be retried is not": Case(
         chain(
-            visit("refused", "status/404", {"retries": 2, **TOLERANT}),
+            visit("refused", "status/404?run=", {"retries": 2, **TOLERANT}),
             js(
                 "final",
                 "await fetch(`${trigger.base}/seen/${ctx.runId}`); throw new NonRetryableError('stop')",

@@ -12,6 +12,13 @@ from edgewise.export.syntax import Lines, string
 from edgewise.nodes.secrets import PREFIX
 from edgewise.orchestrator.definitions.durations import milliseconds
 
+OWN_TYPE = "only built-in types can be exported, since your own are Python; use a `step`, or call it over HTTP"
+
+
+def refused(site: Site) -> Lines:
+    site.refuse(f"its type is {site.vertex.node.type!r}, and {OWN_TYPE}")
+    return []
+
 
 def _outputs(site: Site, value: str) -> Lines:
     return [f"{site.output} = {value};"]

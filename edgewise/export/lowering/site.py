@@ -8,14 +8,14 @@ from typing import Any
 
 from edgewise.export.lowering.edges import Edge, Edges
 from edgewise.export.lowering.expressions import Translator
-from edgewise.export.lowering.names import Names
+from edgewise.export.lowering.names import INHERITED, Names
 from edgewise.export.lowering.variables import Variables
 from edgewise.export.program import Program, Step, Wait
 from edgewise.export.syntax import Lines, arrow, listed, literal, member, string
 from edgewise.nodes.declaring import builtin_types
 from edgewise.nodes.expressions import Compiler
 from edgewise.nodes.scripts import Script
-from edgewise.nodes.terms import Constant
+from edgewise.nodes.terms import Constant, Expression
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.planning.analysis import Analysis
 from edgewise.orchestrator.planning.behaviour import DEFAULT_TIMEOUT_MS
@@ -56,12 +56,16 @@ class Site:
         layout = unit.analysis.layout
         self.region, self.output = layout.region[vertex], unit.variables.outputs[layout.index[vertex]]
         self.bindings = unit.analysis.bindings.get(vertex) or Bindings({}, {})
-        self.params = builtin_types[vertex.node.type].compile(vertex.node.data, Compiler(unit.analysis.graph.by_id))
         self.prelude: Lines = []
         """Declarations that go before the node's own code."""
 
     def refuse(self, reason: str) -> None:
         self.unit.program.refuse(self.vertex, reason)
+
+    @cached_property
+    def params(self) -> dict[str, Expression]:
+        node = self.vertex.node
+        return builtin_types[node.type].compile(node.data, Compiler(self.unit.analysis.graph.by_id))
 
     @property
     def active_inputs(self) -> str:
@@ -125,7 +129,7 @@ class Site:
     def _step(self, translator: Translator, expression: str, run: str) -> str:
         unit, node_id = self.unit, self.vertex.node.id
         key = node_id
-        while key in unit.steps or (key != node_id and key in unit.analysis.graph.by_id):
+        while key in unit.steps or key in INHERITED or (key != node_id and key in unit.analysis.graph.by_id):
             key += "_"
         unit.steps[key] = "async " + arrow(f"{listed('{', translator.reads, '}')}, step", expression)
 

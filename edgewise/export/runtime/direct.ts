@@ -16,7 +16,12 @@ function sleep({ stopped }: Operation, milliseconds: number): Promise<void> {
 
 const neverInScripts = () => Promise.reject(new Error("a script cannot wait"));
 
-export function directHost(runId: string, steps: Steps, environment: Environment, startChild: Host["startChild"]): Host {
+export function directHost(
+  runId: string,
+  steps: Steps,
+  environment: Environment,
+  startChild: Host["startChild"],
+): Host {
   return {
     runId,
     async step(operation, call) {

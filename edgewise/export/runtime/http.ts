@@ -95,7 +95,10 @@ function prepared(params: Params): Outgoing {
   }
   if (!headers.has("user-agent")) headers.set("user-agent", "edgewise");
   if (address.username || address.password) {
-    headers.set("authorization", `Basic ${btoa(asUtf8(decodeURIComponent(`${address.username}:${address.password}`)))}`);
+    headers.set(
+      "authorization",
+      `Basic ${btoa(asUtf8(decodeURIComponent(`${address.username}:${address.password}`)))}`,
+    );
     address.username = address.password = "";
   }
   const body = encoded(params.body, headers);

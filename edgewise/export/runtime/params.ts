@@ -38,7 +38,9 @@ export function asItems(collection: Value, batchSize = 0): Value[] {
 
 export function checkIterations(nodeId: string, index: number, most: number): void {
   if (index < most) return;
-  throw new Fault("TooManyIterations", `the condition still holds after ${most} iterations, its maxIterations`).at(nodeId);
+  throw new Fault("TooManyIterations", `the condition still holds after ${most} iterations, its maxIterations`).at(
+    nodeId,
+  );
 }
 
 const DAY = 86_400_000;

@@ -46,7 +46,7 @@ export function routes(definition: Definition, runs: Runs, variables: object): (
     }),
   );
 
-  app.post("/api/workflows/:name{.+}/executions", async (context) => {
+  app.post("/api/workflows/:name{[\\s\\S]+}/executions", async (context) => {
     if (context.req.param("name") !== name) throw refusal(404, `this project runs only '${name}'`);
     const { input = null, idempotencyKey } = await fieldsOf(context, "input", "idempotencyKey");
     const id = await idFor(context, idempotencyKey);
@@ -73,7 +73,8 @@ export function routes(definition: Definition, runs: Runs, variables: object): (
     const request = context.req.raw;
     const webhook = webhookFor(triggers, context.req.path.replace(/\/+$/, ""), request, variables);
     const body = () => context.req.arrayBuffer();
-    if (!(await isAuthorized(request, body, webhook.auth, variables))) throw refusal(401, "it needs a valid credential");
+    if (!(await isAuthorized(request, body, webhook.auth, variables)))
+      throw refusal(401, "it needs a valid credential");
     const start = { input: await inputOf(request, await body()), fired: webhook.nodeId };
     // Strangers may choose the same key.
     const id = await idFor(context, undefined, webhook.path, request.method, webhook.auth?.type === "public" && start);
@@ -95,7 +96,9 @@ export function routes(definition: Definition, runs: Runs, variables: object): (
 
 function webhookFor(triggers: Trigger[], path: string, request: Request, variables: object) {
   const here = triggers.filter((each) => each.type === "http").filter((each) => each.path === path);
-  const found = here.find(({ method }) => (method ? method === request.method : !/^(HEAD|OPTIONS)$/.test(request.method)));
+  const found = here.find(({ method }) =>
+    method ? method === request.method : !/^(HEAD|OPTIONS)$/.test(request.method),
+  );
   if (found) return found;
   // Paths cannot be probed for without the token.
   const mayKnow = hasToken(request, variables) || here.some((each) => each.auth?.type === "public");

@@ -77,7 +77,15 @@ export class Run {
     const { step = nodeId, ...policy } = options;
     const { iteration, retried } = this.at;
     const attempt = retried?.nodeId === nodeId ? retried.attempt : undefined;
-    const call = { nodeId, step, runId: this.id, iteration, attempt, variables, policy: { ...DEFAULT_POLICY, ...policy } };
+    const call = {
+      nodeId,
+      step,
+      runId: this.id,
+      iteration,
+      attempt,
+      variables,
+      policy: { ...DEFAULT_POLICY, ...policy },
+    };
     return this.slots.hold(() => this.perform("", step, (operation) => this.host.step(operation, call)));
   }
 
@@ -90,7 +98,9 @@ export class Run {
   }
 
   async waitForEvent(nodeId: string, type: string, timeoutMs: number | null = null): Promise<Value> {
-    const event = await this.perform("wait ", nodeId, (operation) => this.host.waitForEvent(operation, type, timeoutMs));
+    const event = await this.perform("wait ", nodeId, (operation) =>
+      this.host.waitForEvent(operation, type, timeoutMs),
+    );
     if (!event) throw new Fault("TimeoutError", `No '${type}' event came within ${timeoutMs} ms`, 0).at(nodeId);
     return { payload: event.payload ?? null };
   }
@@ -106,11 +116,13 @@ export class Run {
     const ended = await this.perform("child ", nodeId, (operation) =>
       this.host.awaitChild(operation, workflow, start, timeoutMs).catch((thrown: unknown) => {
         if (thrown instanceof Failure) throw new Failure({ ...thrown.error, nodeId }, thrown.retryable);
-        if (thrown instanceof Canceled) throw new Fault("ChildCanceled", `The run of '${workflow}' was canceled`).at(nodeId);
+        if (thrown instanceof Canceled)
+          throw new Fault("ChildCanceled", `The run of '${workflow}' was canceled`).at(nodeId);
         throw thrown;
       }),
     );
-    if (!ended) throw new Fault("TimeoutError", `The run of '${workflow}' did not end within ${timeoutMs} ms`, 0).at(nodeId);
+    if (!ended)
+      throw new Fault("TimeoutError", `The run of '${workflow}' did not end within ${timeoutMs} ms`, 0).at(nodeId);
     return ended.output ?? null;
   }
 
@@ -166,7 +178,11 @@ export class Run {
 
   async parallel(arms: Arm[]) {
     const { results, broke } = await this.inLanes(arms.length, arms.length, (run, index) => arms[index](run));
-    return { results: arms.map((_, index) => results[index] ?? null), ended: (index: number) => index in results, broke };
+    return {
+      results: arms.map((_, index) => results[index] ?? null),
+      ended: (index: number) => index in results,
+      broke,
+    };
   }
 
   async race(arms: Record<string, Arm>) {
@@ -175,7 +191,8 @@ export class Run {
       Object.entries(arms).map(([winner, arm]) => async (run) => {
         const result = await arm(run);
         run.at.scope.check();
-        ending = result instanceof Break ? { winner, result: result.result, broke: true } : { winner, result, broke: false };
+        ending =
+          result instanceof Break ? { winner, result: result.result, broke: true } : { winner, result, broke: false };
         run.at.scope.stop();
       }),
     );
@@ -233,16 +250,20 @@ export class Run {
   private childStart(nodeId: string, workflow: string, input: Value): Start {
     const depth = (this.start.depth ?? 0) + 1;
     if (depth <= MAX_DEPTH) return { input, depth };
-    throw new Fault("NestedTooDeep", `starting '${workflow}' would nest workflows more than ${MAX_DEPTH} deep`).at(nodeId);
+    throw new Fault("NestedTooDeep", `starting '${workflow}' would nest workflows more than ${MAX_DEPTH} deep`).at(
+      nodeId,
+    );
   }
 
   private perform<T>(kind: string, id: string, work: (operation: Operation) => Promise<T>): Promise<T> {
     let stop = () => {};
     const stopped = new Promise<void>((resolve) => (stop = resolve));
     const name = operationName(kind, id, this.at.suffix);
-    return this.at.scope.during(() => work({ name, stopped, mayStop: this.at.mayStop }), stop).catch((thrown) => {
-      throw thrown instanceof Fault ? thrown.at(id) : thrown;
-    });
+    return this.at.scope
+      .during(() => work({ name, stopped, mayStop: this.at.mayStop }), stop)
+      .catch((thrown) => {
+        throw thrown instanceof Fault ? thrown.at(id) : thrown;
+      });
   }
 
   private moved(change: Partial<Position>): Run {

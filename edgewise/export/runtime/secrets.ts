@@ -15,7 +15,9 @@ export function setting(variables: object, name: string): string | undefined {
 }
 
 export function secretsIn(variables: object): Secrets {
-  const found = Object.entries(variables).filter(([name, value]) => name.startsWith(PREFIX) && typeof value === "string");
+  const found = Object.entries(variables).filter(
+    ([name, value]) => name.startsWith(PREFIX) && typeof value === "string",
+  );
   return Object.fromEntries(found.map(([name, value]) => [name.slice(PREFIX.length), value]));
 }
 
