@@ -17,7 +17,6 @@ _SDK = {f"@temporalio/{name}": "~1.28.0" for name in ("activity", "client", "com
 _MOST_EVENTS = 51_200
 _LEAST_EVENTS_PER_STEP = 3  # Scheduled, started and completed.
 _USUAL_EVENTS_PER_STEP = 6  # The same three again, for the workflow task that follows it.
-_LONGEST_TIMER_MS = 100 * 365 * 86_400_000
 _LONGEST_NAME_BYTES = 900  # Of Temporal's 1,000, which must also hold what it and names.ts put around a name.
 
 _DEPLOYING = """\
@@ -66,9 +65,6 @@ def _check_limits(program: Program) -> None:
     for vertex, child in program.children.items():
         if child and _is_too_long(child):
             program.refuse(vertex, too_long)
-    for vertex, milliseconds in [*program.waits, *((step.vertex, step.timeout_ms) for step in program.steps)]:
-        if milliseconds and milliseconds > _LONGEST_TIMER_MS:
-            program.refuse(vertex, "a timer on Temporal lasts at most 100 years")
     history = f"Temporal terminates a run whose history passes {_MOST_EVENTS:,} events"
     count = f"every run has at least {program.certain_operations:,} steps and waits"
     if program.certain_operations * _LEAST_EVENTS_PER_STEP > _MOST_EVENTS:
