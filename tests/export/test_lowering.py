@@ -51,6 +51,11 @@ def test_nested_containers_end_as_the_model_allows(node, tmp_path, monkeypatch):
         assert ending in allowed, position
 
 
+def test_a_tied_race_goes_to_its_first_arm_whatever_the_ids(node, tmp_path):
+    definition = flow(n("r", "race"), n("2", "set", value="two"), n("1", "set", value="one"), edges="r>2 r>1")
+    assert exported_endings([definition], tmp_path) == [("succeeded", {"winner": "2", "result": "two"})]
+
+
 def random_graph(chance):
     """Edges go anywhere, so they skip nodes, join and leave arms. Only a `try` arm of one node fails."""
     nodes, edges, handles = [], [], {}

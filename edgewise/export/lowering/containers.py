@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from edgewise.export.lowering.arms import ArmCode, ArmWriter
 from edgewise.export.lowering.expressions import Translator
 from edgewise.export.lowering.site import Site
-from edgewise.export.syntax import Lines, block, clauses, indented, key, string
+from edgewise.export.syntax import Lines, block, clauses, indented, literal, string
 from edgewise.orchestrator.planning.layout import Region
 
 
@@ -48,8 +48,8 @@ def branch(site: Site, writer: ArmWriter) -> Lines:
     return _passing_on_break(flag, arms.values(), lines)
 
 
-def _function(site: Site, arm: ArmCode, label: str = "") -> Lines:
-    return indented(block(f"{label}async ({site.run}) =>", arm.as_function_body(), ","))
+def _function(site: Site, arm: ArmCode) -> Lines:
+    return indented(block(f"async ({site.run}) =>", arm.as_function_body(), ","))
 
 
 def parallel(site: Site, writer: ArmWriter) -> Lines:
@@ -67,9 +67,9 @@ def race(site: Site, writer: ArmWriter) -> Lines:
     regions = {region.entries[0].target.node.id: region for region in _arms(site)}
     arms = {first: writer.arm(region, site.run, site.input) for first, region in regions.items()}
     ending = site.unit.variables.constant(f"{site.output} arms")
-    lines = [f"const {ending} = await {site.run}.race({{"]
-    lines += [line for first, arm in arms.items() for line in _function(site, arm, f"{key(first)}: ")]
-    lines += ["});", f"{site.output} = {{ winner: {ending}.winner, result: {ending}.result }};"]
+    lines = [f"const {ending} = await {site.run}.race({literal(list(arms))}, ["]
+    lines += [line for arm in arms.values() for line in _function(site, arm)]
+    lines += ["]);", f"{site.output} = {{ winner: {ending}.winner, result: {ending}.result }};"]
     for first, region in regions.items():
         lines += site.unit.edges.leave(region, f"{ending}.winner === {string(first)}")
     return [*lines, f"if ({ending}.broke) throw new Break();"] if any(a.may_break for a in arms.values()) else lines

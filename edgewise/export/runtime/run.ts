@@ -185,14 +185,15 @@ export class Run {
     };
   }
 
-  async race(arms: Record<string, Arm>) {
+  /** `names` has the first node of each arm. */
+  async race(names: string[], arms: Arm[]) {
     let ending = { winner: "", result: null as Value, broke: false };
     await this.fork(
-      Object.entries(arms).map(([winner, arm]) => async (run) => {
+      arms.map((arm, index) => async (run) => {
         const result = await arm(run);
         run.at.scope.check();
-        ending =
-          result instanceof Break ? { winner, result: result.result, broke: true } : { winner, result, broke: false };
+        const broke = result instanceof Break;
+        ending = { winner: names[index], result: broke ? result.result : result, broke };
         run.at.scope.stop();
       }),
     );
@@ -244,7 +245,7 @@ export class Run {
       await run.perform("timeout ", nodeId, (operation) => this.host.sleep(operation, timeoutMs));
       throw new Fault("TimeoutError", `Timed out after ${timeoutMs} ms`, 0).at(nodeId);
     };
-    await this.race({ expire, work });
+    await this.race(["timeout", nodeId], [expire, work]);
   }
 
   private childStart(nodeId: string, workflow: string, input: Value): Start {
