@@ -42,6 +42,8 @@ class Program:
     """The variables that the workflow is known to read from its environment."""
     certain_operations: int = 0
     """Steps, waits and child runs that every successful run performs, with loops of a known length counted out."""
+    certain_sleeps: int = 0
+    """Those of them that are a timer and nothing else."""
     notes: list[str] = field(default_factory=list)
     """What the user has to know or do before the export works. Each is a sentence."""
 

@@ -82,9 +82,11 @@ def test_the_step_limit_is_raised_only_where_it_is_needed() -> None:
 
 
 def test_too_many_steps_are_refused_but_sleeps_do_not_count() -> None:
-    assert config_of(repeated(30_000, "sleep", {"duration": "1s"}))["name"] == "orders"
+    assert "limits" not in config_of(repeated(30_000, "sleep", {"duration": "1s"}))
+    with_a_sleep = repeated(30_000, "step", {"code": "return 1"})
+    with_a_sleep["nodes"].append({"id": "nap", "type": "sleep", "params": {"duration": "1s"}})
     with pytest.raises(InvalidWorkflow, match="30,000 steps"):
-        export(repeated(30_000, "step", {"code": "return 1"}), "cloudflare")
+        export(with_a_sleep, "cloudflare")
 
 
 def test_a_child_is_bound_to_the_worker_of_its_own_export() -> None:

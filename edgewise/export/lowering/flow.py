@@ -125,7 +125,7 @@ class Flow:
         variables.declare(*inner)
         if vertex.behaviour.suspends and site.policy:
             if "timeoutMs" in site.policy:
-                site.waits(site.policy["timeoutMs"])
+                site.waits(site.policy["timeoutMs"], is_sleep=True)
             head = f"await {run}.attempts({site.id}, {literal(site.policy)}, async ({run}) =>"
             lines = block(head, [*resets(inner), *lines], ");")
         if vertex.config and vertex.config.continue_on_error:

@@ -43,9 +43,10 @@ def _log(site: Site) -> Lines:
 
 def _fail(site: Site) -> Lines:
     def build(write: Translator) -> str:
-        return write.call("fail", write.param("message", string("Failed")))
+        return write.call("fail", write.param("message"))
 
-    return _outputs(site, site.evaluate(build, as_step="retries" in site.policy))
+    # An earlier node's output may hold a secret, and only a step can mask it.
+    return _outputs(site, site.evaluate(build, as_step="retries" in site.policy or callable(site.written("message"))))
 
 
 def _step(site: Site) -> Lines:
@@ -79,7 +80,7 @@ def _switch(site: Site) -> Lines:
 
 
 def _break(site: Site) -> Lines:
-    if not (condition := site.script("condition")):
+    if not (condition := site.written("condition")):
         return [*_outputs(site, site.input), "throw new Break();"]
     lines: Lines = []
     holds = site.define("holds", site.evaluate(lambda write: write.test(condition)), lines)
@@ -98,7 +99,7 @@ def _wait(site: Site, key: str, check: str) -> list[str]:
     """The argument for how long to wait, if there is one."""
     written = site.written(key)
     length = None if written is None or callable(written) else milliseconds(written)
-    site.waits(length)
+    site.waits(length, is_sleep=site.vertex.node.type == "sleep")
     return [] if written is None else [_checked(site, key, check) if length is None else str(length)]
 
 

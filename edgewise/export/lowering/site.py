@@ -14,7 +14,6 @@ from edgewise.export.program import Program, Step, Wait
 from edgewise.export.syntax import Lines, arrow, listed, literal, member, string
 from edgewise.nodes.declaring import builtin_types
 from edgewise.nodes.expressions import Compiler
-from edgewise.nodes.scripts import Script
 from edgewise.nodes.terms import Constant, Expression
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.planning.analysis import Analysis
@@ -94,10 +93,6 @@ class Site:
         term = self.params.get(key, Constant(default))
         return term.value if isinstance(term, Constant) else term
 
-    def script(self, key: str) -> Script | None:
-        script: Script | None = self.written(key)
-        return script
-
     @cached_property
     def policy(self) -> dict[str, Any]:
         """What differs from the runtime's defaults."""
@@ -122,8 +117,9 @@ class Site:
     def count_operation(self) -> None:
         self.unit.program.certain_operations += self.unit.certain_runs
 
-    def waits(self, known_ms: int | None) -> None:
+    def waits(self, known_ms: int | None, *, is_sleep: bool = False) -> None:
         self.unit.program.waits.append(Wait(self.vertex, known_ms))
+        self.unit.program.certain_sleeps += self.unit.certain_runs if is_sleep else 0
         self.count_operation()
 
     def _step(self, translator: Translator, expression: str, run: str) -> str:

@@ -77,28 +77,32 @@ interface Outgoing {
 /** Headers are sent as bytes, and fetch would refuse most of Unicode. */
 const asUtf8 = (text: string) => atob(base64(new TextEncoder().encode(text)));
 
+/** Gives bytes. Unlike decodeURIComponent, it lets a % that starts no escape stand. */
+const percentDecoded = (text: string) =>
+  text.replace(/%([\da-f]{2})/gi, (_, digits: string) => String.fromCharCode(parseInt(digits, 16)));
+
 function prepared(params: Params): Outgoing {
   const written = asString(params.url, "url").trim();
   if (!/^https?:\/\//i.test(written) || !URL.canParse(written)) {
     throw new Fault("InvalidParams", `'${written}' is not an http:// or https:// URL`);
   }
   const method = isBlank(params.method) ? "GET" : asString(params.method, "method").toUpperCase();
-  if (!/^(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)$/.test(method)) throw invalid("method", method, "no such method");
+  if (!/^(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)$/.test(method))
+    throw invalid("method", method, `there is no method '${method}'`);
 
   const address = new URL(written);
   const added = pairsOf(params.queryParams, "queryParams").map((pair) => pair.map(percentEncoded).join("="));
   address.search = [address.search.slice(1), ...added].filter(Boolean).join("&");
   const headers = new Headers();
   for (const [name, value] of pairsOf(params.headers, "headers")) {
-    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || /[\r\n\0]/.test(value)) throw invalid("headers", name, "cannot be sent");
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || /[\r\n\0]/.test(value)) {
+      throw invalid("headers", params.headers, `the header '${name}' cannot be sent`);
+    }
     headers.append(name, asUtf8(value));
   }
   if (!headers.has("user-agent")) headers.set("user-agent", "edgewise");
   if (address.username || address.password) {
-    headers.set(
-      "authorization",
-      `Basic ${btoa(asUtf8(decodeURIComponent(`${address.username}:${address.password}`)))}`,
-    );
+    headers.set("authorization", `Basic ${btoa(percentDecoded(`${address.username}:${address.password}`))}`);
     address.username = address.password = "";
   }
   const body = encoded(params.body, headers);

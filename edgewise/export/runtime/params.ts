@@ -3,8 +3,15 @@
 import { Fault } from "./errors.ts";
 import type { Value } from "./host.ts";
 
+/** Never quotes text: it may hold a secret, which outside a step cannot be masked. */
+function described(value: Value): string {
+  if (typeof value === "string") return value ? "text" : "empty";
+  if (typeof value !== "object" || value === null) return String(value);
+  return Array.isArray(value) ? "a list" : "an object";
+}
+
 export function invalid(param: string, value: Value, rule: string): Fault {
-  return new Fault("InvalidParams", `params.${param} is ${JSON.stringify(value).slice(0, 80)}: ${rule}`);
+  return new Fault("InvalidParams", `params.${param} is ${described(value)}: ${rule}`);
 }
 
 export const isBlank = (value: Value): boolean => (typeof value === "string" ? !value.trim() : value == null);

@@ -2,6 +2,7 @@
 
 import { Fault } from "./errors.ts";
 import type { Value } from "./host.ts";
+import { isBlank } from "./params.ts";
 
 // JSON holds no functions, so one can only be a method that an array or a string inherits.
 const isMissing = (value: Value) => value === undefined || typeof value === "function";
@@ -48,7 +49,7 @@ export function firstMatch(value: Value, cases: { equals: Value; handle: string 
 }
 
 export function fail(message: Value): Value {
-  throw new Fault("NodeFailed", asText(message) || "NodeFailed", 0);
+  throw new Fault("NodeFailed", isBlank(message) ? "Failed" : asText(message), 0);
 }
 
 type Keys = { [key: string]: Keys } | null;

@@ -9,6 +9,10 @@ _LONGEST_STEP_MS = 30 * 60_000
 _SHORTEST_EVENT_WAIT_MS = 1_000
 
 
+def certain_steps(program: Program) -> int:
+    return program.certain_operations - program.certain_sleeps  # Cloudflare does not count sleeps.
+
+
 def check(program: Program) -> None:
     for vertex, names in program.code_names.items():
         if found := sorted(names & {"eval", "Function"}):
@@ -29,14 +33,13 @@ def _check_steps(program: Program) -> None:
             program.refuse(step.vertex, "Cloudflare allows a step a timeout of at most 30 minutes")
         if step.retries > _MOST_RETRIES:
             program.refuse(step.vertex, f"Cloudflare retries a step at most {_MOST_RETRIES:,} times")
-    count = program.certain_operations
-    # The count includes sleeps, and Cloudflare's does not.
-    if count > MOST_STEPS and not any(wait.vertex.node.type == "sleep" for wait in program.waits):
+    count = certain_steps(program)
+    if count > MOST_STEPS:
         program.refuse(("nodes",), f"a run takes at least {count:,} steps, and Cloudflare allows {MOST_STEPS:,}")
     elif count > MOST_FREE_STEPS:
         program.notes.append(
-            f"A run has at least {count:,} steps and waits, so wrangler.json raises the limit to the highest, "
-            f"{MOST_STEPS:,} steps besides sleeps, which needs the Workers Paid plan."
+            f"A run has at least {count:,} steps, so wrangler.json raises the limit to the highest, "
+            f"{MOST_STEPS:,}, which needs the Workers Paid plan."
         )
 
 
