@@ -31,7 +31,10 @@ def visit(id, path, settings=None, **params):
 
 def error_of(id, kind, settings=None, **params):
     """Gives the type of the node's error, or else its output."""
-    return chain(n(id, kind, TOLERANT | (settings or {}), **params), js(f"{id}_type", "return input?.error?.type ?? {output: input}"))
+    return chain(
+        n(id, kind, TOLERANT | (settings or {}), **params),
+        js(f"{id}_type", "return input?.error?.type ?? {output: input}"),
+    )
 
 
 def gathered(*definitions):
@@ -226,7 +229,8 @@ CASES = {
         )
     ),
     "retries run out": Case(
-        chain(visit("down", "status/503?run=", {"retries": 2, "retryDelayMs": 5, "backoff": "exponential"})), status="failed"
+        chain(visit("down", "status/503?run=", {"retries": 2, "retryDelayMs": 5, "backoff": "exponential"})),
+        status="failed",
     ),
     "what may not be retried is not": Case(
         chain(
@@ -311,6 +315,36 @@ CASES = {
                 "return [leak.error.message.slice(0, 6), call.body.token === env.TOKEN, env.NOT_A_SECRET ?? "
                 "null, {{env?.PATH}}]",
             ),
+        )
+    ),
+    "a secret from an earlier node is masked": Case(
+        chain(
+            put("token", "{{env.TOKEN}}"),
+            n("nap", "sleep", TOLERANT, duration="{{token}}"),
+            js("shown", "return nap.error.message.includes(token)"),
+            n("no", "fail", message="{{shown}} for {{token}}"),
+        ),
+        status="failed",
+    ),
+    "a blank message": Case(chain(n("no", "fail", message="{{trigger.gone?.x}}")), status="failed"),
+    "timers and names in code": Case(
+        gathered(
+            error_of("late", "step", code="setTimeout(() => null.x); await new Promise((go) => setTimeout(go, 200))"),
+            error_of(
+                "timer",
+                "step",
+                code="clearTimeout(setTimeout(() => null.x)); return new Promise((go) => setTimeout(go, 5, 7))",
+            ),
+            error_of(
+                "scopes", "step", code="for (let k of [1]) k = 5; for (k = 0; k < 2; k++); return [k, typeof code]"
+            ),
+        )
+    ),
+    "a login with a percent sign": Case(
+        chain(
+            js("address", "return trigger.base.replace('//', '//é%40:100%@')"),
+            n("call", "http.request", url="{{address}}/echo"),
+            put("status", "{{call.status}}"),
         )
     ),
     "email": Case(

@@ -31,6 +31,8 @@ def test_every_built_in_type_has_a_lowering():
         (n("bad", "shop.unheard_of"), "only built-in types"),
         (n("bad", "set", value={"id": [2**53]}), "9007199254740992"),
         (n("bad", "step", code="with (input) { return x }"), "strict mode"),
+        (n("bad", "step", code="namespace N { export const a = 1 }"), "a namespace"),
+        (n("bad", "step", code="return import('lodash')"), "import()"),
         (n("bad", "http.request", url="https://example.com", body={"a": 1}), "GET"),
         (n("bad", "merge", {"queue": "gpu"}), "'queue'"),
         (n("bad", "merge", {"concurrency": {"limit": 1}}), "'concurrency'"),

@@ -1,6 +1,9 @@
 """Users' JavaScript and TypeScript as functions of a module."""
 
 from collections.abc import Collection
+from itertools import islice
+
+from tree_sitter import Node
 
 from edgewise.export.syntax import indented
 from edgewise.nodes.sandbox.javascript import engine, library, syntax
@@ -9,8 +12,19 @@ from edgewise.nodes.sandbox.javascript.compiler import compile_function
 from edgewise.nodes.sandbox.javascript.rewriting import OUTSIDE
 from edgewise.nodes.sandbox.placeholders import Edit, apply_edits
 
-_SUPPLIED = ("console", "fetch", "NonRetryableError")
+_SUPPLIED = ("console", "fetch", "NonRetryableError", "setTimeout")
 _ASSIGNMENTS = ("assignment_expression", "for_in_statement")
+_SCOPES = (
+    *("statement_block", "switch_body", "for_statement", "for_in_statement", "catch_clause"),
+    *("arrow_function", "function_declaration", "function_expression", "method_definition"),
+)
+_UNBUNDLED = {"import": "import()", "internal_module": "a namespace", "module": "a namespace"}
+
+
+def unbundled(code: JavaScriptCode) -> str | None:
+    """What the sandbox compiles, and a bundler would either reject or look for among the project's own modules."""
+    nodes = (place.node for place in syntax.walk(syntax.parse(code.function)))
+    return next((_UNBUNDLED[node.type] for node in nodes if node.is_named and node.type in _UNBUNDLED), None)
 
 
 def as_method(name: str, code: JavaScriptCode, variables: Collection[str]) -> str:
@@ -36,15 +50,24 @@ def as_method(name: str, code: JavaScriptCode, variables: Collection[str]) -> st
 
 def _undeclared(function: bytes) -> set[str]:
     """Names that the code assigns to without declaring them, which the sandbox allows."""
-    assigned, declared = set[str](), set(engine.language_globals() | library.GLOBALS)
+    assigned: list[syntax.Place] = []
+    declared: set[tuple[str, Node]] = set()
     for place in syntax.walk(syntax.parse(function)):
         if place.node.type not in ("identifier", "shorthand_property_identifier_pattern"):
             continue
-        name, holder = syntax.text_of(place.node), place
+        holder = place
         while holder.parent and holder.parent.node.type.endswith("_pattern") and holder.field != "right":
             holder = holder.parent
-        if holder.field == "left" and holder.parent and holder.parent.node.type in _ASSIGNMENTS:
-            (declared if holder.parent.node.child_by_field_name("kind") else assigned).add(name)
-        elif holder.field in ("name", "pattern", "parameter"):
-            declared.add(name)
-    return assigned - declared
+        is_target = holder.field == "left" and holder.parent and holder.parent.node.type in _ASSIGNMENTS
+        if is_target and holder.parent and not holder.parent.node.child_by_field_name("kind"):
+            assigned.append(place)
+        elif is_target or holder.field in ("name", "pattern", "parameter"):
+            # Too narrow for a `var`, which then merely hides a needless declaration.
+            scopes = (node for node in place.ancestors() if node.type in _SCOPES)
+            declared.update((syntax.text_of(place.node), scope) for scope in islice(scopes, 1))
+    return {
+        name
+        for place in assigned
+        if (name := syntax.text_of(place.node)) not in engine.language_globals() | library.GLOBALS
+        and not any((name, node) in declared for node in place.ancestors())
+    }

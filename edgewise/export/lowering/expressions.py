@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from edgewise.export.lowering.code import as_method
+from edgewise.export.lowering.code import as_method, unbundled
 from edgewise.export.lowering.paths import access, required
 from edgewise.export.syntax import listed, literal, member, string, template
 from edgewise.nodes.builtin.resend import Markup
@@ -139,6 +139,8 @@ class Translator:
         if not isinstance(code, JavaScriptCode):
             site.refuse("its code is Python, and an export is TypeScript; rewrite it, or call it over HTTP")
             return "null"
+        if found := unbundled(code):
+            site.refuse(f"its code holds {found}, which a step of an export cannot")
         given = {
             name: variable
             for name, keys in sorted(script.keys_used.items())

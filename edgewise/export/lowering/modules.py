@@ -32,7 +32,7 @@ def lower(analysis: Analysis, program: Program) -> dict[str, str]:
         "src/steps.ts": _module(
             "The work of the nodes. The provider records each result.",
             [
-                *(['import { code } from "./code.ts";'] if unit.code else []),
+                *(['import code from "./code.ts";'] if unit.code else []),
                 'import type { Steps } from "./edgewise/attempt.ts";',
                 *([_VALUE] if any(" as Value" in line for line in steps) else []),
             ],
@@ -44,7 +44,7 @@ def lower(analysis: Analysis, program: Program) -> dict[str, str]:
         ),
     }
     if unit.code:
-        head = "// @ts-nocheck\n// The code in the definition, as it was written.\n\nexport const code = {\n"
+        head = "// @ts-nocheck\n// The code in the definition, as it was written.\n\nexport default {\n"
         files["src/code.ts"] = head + "\n\n".join(unit.code) + "\n};\n"
     return files
 

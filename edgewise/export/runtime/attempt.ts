@@ -75,7 +75,24 @@ export class Step {
     const console = Object.fromEntries(levels.map((level) => [level, this.log.bind(this, level)]));
     // The code may change its copy, in which a node without an output is null.
     const copy = JSON.parse(JSON.stringify(variables, (_, value) => value ?? null));
-    return code({ variables: copy, text, globals: { console, fetch: this.fetch.bind(this), NonRetryableError } });
+    return new Promise((resolve, reject) => {
+      const globals = { console, fetch: this.fetch.bind(this), NonRetryableError, setTimeout: this.timers(reject) };
+      code({ variables: copy, text, globals }).then(resolve, reject);
+    });
+  }
+
+  /** A setTimeout whose callbacks end with the attempt, and whose errors fail it and not the process. */
+  private timers(fail: (thrown: unknown) => void) {
+    return (callback: (...values: unknown[]) => void, delay?: number, ...values: unknown[]) => {
+      const fire = () => {
+        try {
+          if (!this.signal.aborted) callback(...values);
+        } catch (thrown) {
+          fail(thrown);
+        }
+      };
+      return setTimeout(fire, Math.min(Number(delay) || 0, LONGEST_TIMER_MS));
+    };
   }
 }
 

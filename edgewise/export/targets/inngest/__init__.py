@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from edgewise.export.files import copied, slug
+from edgewise.export.lowering.names import INHERITED
 from edgewise.export.program import Adapter, Program, Step
 from edgewise.export.syntax import literal
 from edgewise.export.targets import node
@@ -21,10 +22,7 @@ _LONGEST_RETRY_DELAY_MS = 24 * _HOUR_MS
 _LONGEST_STEP_MS = 2 * _HOUR_MS
 _LONGEST_WAIT_MS = 365 * 24 * _HOUR_MS
 # The SDK keeps triggers in a plain object by their events' names, and fails on a name that every object has.
-_INHERITED_NAMES = {
-    *("constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString", "toString"),
-    *("valueOf", "__proto__", "__defineGetter__", "__defineSetter__", "__lookupGetter__", "__lookupSetter__"),
-}
+_INHERITED_NAMES = INHERITED - {"toJSON"}
 
 _TRIGGERS = """\
 // The triggers that Inngest fires itself. Each has a function, so that a run knows which of them fired.
