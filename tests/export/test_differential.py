@@ -4,7 +4,7 @@ import hmac
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
@@ -110,7 +110,10 @@ def test_each_trigger_fires_its_own_node(provider):
     assert fired(started["id"]) == {"event": 7}
     assert provider.post(TRIGGERS, "/api/events", {"type": "other"}) == {"executions": []}
     ((kind, scheduled_at),) = fired(provider.post(TRIGGERS, "/_tick")["id"]).items()
-    assert (kind, datetime.fromisoformat(scheduled_at).tzinfo is not None) == ("cron", True)
+    assert (kind, scheduled_at) == (
+        "cron",
+        datetime.fromisoformat(scheduled_at).astimezone(UTC).isoformat("T", "seconds"),
+    )
 
 
 def test_a_webhook_takes_forms_and_starts_one_run_for_a_key(provider):

@@ -2,6 +2,7 @@
 
 import type { Runs } from "../edgewise/host.ts";
 import { routes } from "../edgewise/routes.ts";
+import { tickInput } from "../edgewise/ticks.ts";
 import { definition } from "../definition.ts";
 import { schedules } from "../wiring.ts";
 import { type Env, instanceId } from "./instances.ts";
@@ -10,10 +11,10 @@ export function handlers(runsOf: (env: Env) => Runs): ExportedHandler<Env> {
   return {
     fetch: (request, env) => routes(definition, runsOf(env), env)(request),
     async scheduled({ cron, scheduledTime }, env) {
-      const scheduledAt = new Date(scheduledTime - (scheduledTime % 60_000)).toISOString().replace(".000Z", "+00:00");
       for (const { fired } of schedules.filter(({ crons }) => crons.includes(cron))) {
+        const input = tickInput(definition, fired, scheduledTime - (scheduledTime % 60_000));
         // Two expressions of one trigger can match the same minute. They then share an id.
-        await runsOf(env).start(await instanceId(fired, scheduledAt), { input: { scheduledAt }, fired });
+        await runsOf(env).start(await instanceId(fired, input.scheduledAt), { input, fired });
       }
     },
   };

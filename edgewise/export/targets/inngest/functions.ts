@@ -5,6 +5,7 @@ import { definition } from "../definition.ts";
 import { Failure } from "../edgewise/errors.ts";
 import type { Start, Value } from "../edgewise/host.ts";
 import { execute } from "../edgewise/run.ts";
+import { tickInput } from "../edgewise/ticks.ts";
 import { workflow } from "../workflow.ts";
 import { packed } from "./failures.ts";
 import { inngestHost } from "./host.ts";
@@ -31,9 +32,9 @@ async function run(context: GetFunctionInput<typeof inngest>, id: string, start:
   }
 }
 
-function tick(event: { data: Value; ts?: number }): Value {
+function timeOf(event: { data: Value; ts?: number }): number {
   const time = event.data.scheduledAt ?? Math.round((event.ts ?? 0) / MINUTE_MS) * MINUTE_MS;
-  return { scheduledAt: new Date(time).toISOString() };
+  return new Date(time).getTime();
 }
 
 export const functions = [
@@ -48,7 +49,7 @@ export const functions = [
   ),
   ...triggers.map(({ id, on, fired }) =>
     inngest.createFunction({ id, name: `${definition.name} (${id})`, retries, triggers: on }, (context) => {
-      const input = "cron" in on ? tick(context.event) : context.event.data;
+      const input = "cron" in on ? tickInput(definition, fired, timeOf(context.event)) : context.event.data;
       return run(context, derivedId(context.runId), { input, fired });
     }),
   ),

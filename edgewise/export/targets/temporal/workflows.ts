@@ -2,9 +2,11 @@
 
 import { defineSearchAttributeKey } from "@temporalio/common";
 import { CancellationScope, CancelledFailure, workflowInfo } from "@temporalio/workflow";
+import { definition } from "../definition.ts";
 import { Canceled, Failure } from "../edgewise/errors.ts";
 import type { Start, Value } from "../edgewise/host.ts";
 import { execute } from "../edgewise/run.ts";
+import { tickInput } from "../edgewise/ticks.ts";
 import { workflow } from "../workflow.ts";
 import { toTemporal } from "./failures.ts";
 import { TemporalHost } from "./host.ts";
@@ -15,7 +17,7 @@ const SCHEDULED_AT = defineSearchAttributeKey("TemporalScheduledStartTime", "DAT
 /** The default export runs a workflow of any type, so the type can be the workflow's own name. */
 export default async function run(start?: Start): Promise<Value> {
   const tick = workflowInfo().typedSearchAttributes.get(SCHEDULED_AT);
-  const input = tick ? { scheduledAt: tick.toISOString() } : (start?.input ?? null);
+  const input = tick ? tickInput(definition, start?.fired, tick.getTime()) : (start?.input ?? null);
   const canceled = CancellationScope.current().cancelRequested.catch(() => {});
   try {
     // Temporal would cancel everything at once, and with it what `finally` arms start.
