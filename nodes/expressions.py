@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
-from edgewise.nodes.sandbox import CodeSyntaxError, compile_code
+from edgewise.nodes.code import CodeSyntaxError, compile_code
 from edgewise.nodes.scripts import Plain, Sandboxed, Script
 from edgewise.nodes.terms import Expression, Items, Lookup, Members, Part, constant, joined
 from edgewise.orchestrator.definitions.paths import Path, parse_path
@@ -27,11 +27,6 @@ def has_expression(value: Any) -> bool:
     if isinstance(value, dict | list):
         return any(map(has_expression, value.values() if isinstance(value, dict) else value))
     return isinstance(value, str) and "{{" in value
-
-
-def is_blank(value: Any) -> bool:
-    """Editors save a field that was left empty as "" or null."""
-    return value is None or (isinstance(value, str) and not value.strip())
 
 
 class Compiler:

@@ -10,11 +10,11 @@ from typing import Any
 
 from edgewise.nodes.call import ArmFacts, Call, JobFacts, Runtime
 from edgewise.nodes.catalog import declared_types
+from edgewise.nodes.code import CodeError
 from edgewise.nodes.context import Outputs, encode_output, presentable
 from edgewise.nodes.declaring import START_OVER
 from edgewise.nodes.errors import ExpressionError, InvalidOutput, NonRetryableError
 from edgewise.nodes.expressions import Compiler
-from edgewise.nodes.sandbox import CodeError
 from edgewise.nodes.web.answers import HttpError
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.errors import Unavailable, suggest

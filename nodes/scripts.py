@@ -5,8 +5,8 @@ from collections.abc import Coroutine, Mapping
 from typing import Any
 
 from edgewise.nodes.call import NO_OUTPUT, Call
+from edgewise.nodes.code import Code, FetchRequest, FetchResponse
 from edgewise.nodes.pruning import keys_used, pruned
-from edgewise.nodes.sandbox import Code, FetchRequest, FetchResponse
 from edgewise.nodes.terms import Expression
 from edgewise.orchestrator.planning.bindings import RESERVED, SUPPLIED
 

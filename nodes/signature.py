@@ -12,7 +12,8 @@ from pydantic_core import ErrorDetails
 
 from edgewise.nodes.context import Context
 from edgewise.nodes.errors import InvalidParams
-from edgewise.nodes.expressions import has_expression, is_blank
+from edgewise.nodes.expressions import has_expression
+from edgewise.orchestrator.definitions.ir import is_blank
 from edgewise.orchestrator.definitions.problems import Problem, explain, locate
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.definitions.durations import milliseconds
-from edgewise.orchestrator.definitions.ir import MAX_PRIORITY
+from edgewise.orchestrator.definitions.ir import MAX_PRIORITY, UNNAMED
 from edgewise.orchestrator.definitions.paths import MissingValue, Path
 from edgewise.orchestrator.definitions.reading import encode_definition
 from edgewise.orchestrator.directory import Entry
@@ -21,7 +21,6 @@ from edgewise.orchestrator.state.current import Version
 from edgewise.orchestrator.state.live import LiveRuns, Options, Order
 from edgewise.orchestrator.workflows import Workflows, could_be_a_name
 
-UNNAMED = "workflow"
 Delay = timedelta | float | str
 _MAX_KEY = 1000
 _PLAN_CACHE_SECONDS = 10  # How soon a definition that is enqueued again sees changed node types.

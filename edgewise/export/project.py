@@ -43,7 +43,7 @@ def export(definition: Any, target: str) -> Project:
     if target not in TARGETS:
         raise InvalidInput(f"there is no target {target!r}{suggest(target, TARGETS)}")
     analysis = _analyse(definition)
-    program = Program(analysis.graph, analysis.graph.workflow.metadata.name or "workflow", analysis.triggers)
+    program = Program(analysis.graph, analysis.graph.workflow.metadata.name or ir.UNNAMED, analysis.triggers)
     _refuse_flow_control(program)
     for each in program.triggers:
         if isinstance(each.trigger, HttpTrigger) and each.trigger.auth and each.trigger.auth.secret:

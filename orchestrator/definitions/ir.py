@@ -14,6 +14,12 @@ MAX_EDGES = 1_000_000
 VERSION_PATTERN = r"^[0-9]+(\.[0-9]+(\.[0-9]+([-+].+)?)?)?$"
 
 MAX_PRIORITY = 100
+UNNAMED = "workflow"
+
+
+def is_blank(value: Any) -> bool:
+    """Editors save a field that was left empty as "" or null."""
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def check_queue_name(name: str) -> str:

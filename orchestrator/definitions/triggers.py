@@ -23,13 +23,13 @@ _CRON_ALIASES = {
 }
 
 
-def _ticks(expression: str, after: datetime) -> CronSim:
+def cron_ticks(expression: str, after: datetime) -> CronSim:
     return CronSim(_CRON_ALIASES.get(expression.strip().lower(), expression), after)
 
 
 def _check_cron(expression: str) -> str:
     try:
-        _ticks(expression, datetime.now(UTC))
+        cron_ticks(expression, datetime.now(UTC))
     except CronSimError as error:
         raise ValueError(f"not a cron expression: {str(error).lower()}") from None
     return expression
@@ -107,9 +107,9 @@ class CronTrigger(_Trigger):
 
     def next_tick(self, after: datetime) -> datetime | None:
         fields, local = self.expression.split(), after.astimezone(ZoneInfo(self.timezone or "UTC"))
-        seconds = sorted(_ticks(self.expression, local).seconds) if len(fields) == 6 else [0]
+        seconds = sorted(cron_ticks(self.expression, local).seconds) if len(fields) == 6 else [0]
         # cronsim sees to changing clocks only without a field for seconds, so those are added here.
-        minutes = _ticks(" ".join(fields[-5:]), (after - timedelta(minutes=1)).astimezone(local.tzinfo))
+        minutes = cron_ticks(" ".join(fields[-5:]), (after - timedelta(minutes=1)).astimezone(local.tzinfo))
         ticks = (minute.replace(second=second) for minute in minutes for second in seconds)
         # During an hour that is repeated, the next tick on the wall clock may have passed already.
         return next((tick for tick in ticks if tick.timestamp() > after.timestamp()), None)

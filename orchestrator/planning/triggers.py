@@ -1,17 +1,20 @@
 """The triggers of a workflow: the IR's own, and its trigger nodes."""
 
+from typing import Any
+
 from pydantic import ValidationError
 
+from edgewise.orchestrator.definitions.ir import UNNAMED, is_blank
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.definitions.triggers import HttpTrigger
-from edgewise.orchestrator.planning.graph import Graph
+from edgewise.orchestrator.planning.graph import Graph, Vertex
 from edgewise.orchestrator.views import WorkflowTrigger
 
 
 def triggers_of(graph: Graph) -> list[WorkflowTrigger]:
     workflow = graph.workflow
     found = [
-        WorkflowTrigger.model_validate({"nodeId": vertex.node.id, "trigger": {**vertex.node.data, "type": kind}})
+        WorkflowTrigger.model_validate({"nodeId": vertex.node.id, "trigger": {**_given(vertex), "type": kind}})
         for vertex in graph.by_id.values()
         if (kind := vertex.behaviour.trigger) and not vertex.incoming
     ]
@@ -27,7 +30,7 @@ def triggers_of(graph: Graph) -> list[WorkflowTrigger]:
             found.append(WorkflowTrigger(trigger=workflow.trigger))
     for each in found:
         if isinstance(each.trigger, HttpTrigger) and not each.trigger.path:
-            path = f"/hooks/{workflow.metadata.name}"
+            path = f"/hooks/{workflow.metadata.name or UNNAMED}"
             try:
                 each.trigger = HttpTrigger.model_validate({**dict(each.trigger), "path": path})
             except ValidationError:
@@ -35,3 +38,7 @@ def triggers_of(graph: Graph) -> list[WorkflowTrigger]:
                 message = f"the workflow's name does not make a webhook path ({path!r}), so the trigger needs a path"
                 graph.problems.append(Problem("invalid_params", place, message))
     return found
+
+
+def _given(vertex: Vertex) -> dict[str, Any]:
+    return {key: value for key, value in vertex.node.data.items() if not is_blank(value)}

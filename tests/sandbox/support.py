@@ -1,6 +1,6 @@
 import asyncio
 
-from edgewise.nodes.sandbox import FetchResponse, compile_code
+from edgewise.nodes.code import FetchResponse, compile_code
 
 
 class FakeHost:

@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
+from edgewise.nodes.code import CodeError, CodeSyntaxError
 from edgewise.nodes.errors import InvalidOutput, NonRetryableError
-from edgewise.nodes.sandbox import CodeError, CodeSyntaxError, limits
+from edgewise.nodes.sandbox import limits
 from tests.sandbox.support import FakeHost, body, evaluate, expression, run
 
 BIG = 12345678901234567891
@@ -12,7 +13,7 @@ BIG = 12345678901234567891
 
 def test_importing_the_package_loads_no_engine():
     engines = {"quickjs", "jsmeld", "pydantic_monty", "tree_sitter"}
-    script = f"import sys, edgewise.nodes.sandbox; print({engines} & set(sys.modules))"
+    script = f"import sys, edgewise.nodes.code; print({engines} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 

@@ -121,3 +121,16 @@ def test_a_deleted_schedule_forgets_where_it_was(stepper):
     stepper.engine.workflows.save(flow(n("t", "trigger.cron", expression="@daily"), name="w"))
     stepper.engine.workflows.delete("w")
     assert stepper.redis("HLEN", "edgewise:cron") == 0
+
+
+@pytest.mark.parametrize("blank", ["", " ", None])
+def test_a_triggers_blank_params_count_as_absent(stepper, blank):
+    hook, tick = (
+        n("h", "trigger.http", path=blank, method=blank),
+        n("c", "trigger.cron", expression="@daily", timezone=blank),
+    )
+    saved = stepper.client.save(flow(hook, tick, name="blanks"))
+    assert [each.trigger.model_dump(exclude_none=True) for each in saved.triggers] == [
+        {"type": "http", "path": "/hooks/blanks"},
+        {"type": "cron", "expression": "@daily"},
+    ]

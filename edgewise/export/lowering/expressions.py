@@ -8,8 +8,8 @@ from edgewise.export.lowering.code import as_method, unbundled
 from edgewise.export.lowering.paths import access, required
 from edgewise.export.syntax import listed, literal, member, string, template
 from edgewise.nodes.builtin.resend import Markup
+from edgewise.nodes.code import CodeSyntaxError
 from edgewise.nodes.pruning import KeyTree, merged
-from edgewise.nodes.sandbox import CodeSyntaxError
 from edgewise.nodes.sandbox.javascript.code import JavaScriptCode
 from edgewise.nodes.scripts import Plain, Sandboxed, Script
 from edgewise.nodes.secrets import PREFIX

@@ -107,7 +107,9 @@ export class Run {
 
   async startChild(nodeId: string, workflow: string, input: Value): Promise<Value> {
     const start = this.childStart(nodeId, workflow, input);
-    const id = await this.perform("child ", nodeId, (operation) => this.host.startChild(operation, workflow, start));
+    const id = await this.perform("child ", nodeId, (operation) =>
+      this.host.startChild(operation, workflow, start).catch(failAs(nodeId)),
+    );
     return { id, instanceId: id };
   }
 
@@ -115,10 +117,8 @@ export class Run {
     const start = this.childStart(nodeId, workflow, input);
     const ended = await this.perform("child ", nodeId, (operation) =>
       this.host.awaitChild(operation, workflow, start, timeoutMs).catch((thrown: unknown) => {
-        if (thrown instanceof Failure) throw new Failure({ ...thrown.error, nodeId }, thrown.retryable);
-        if (thrown instanceof Canceled)
-          throw new Fault("ChildCanceled", `The run of '${workflow}' was canceled`).at(nodeId);
-        throw thrown;
+        if (!(thrown instanceof Canceled)) return failAs(nodeId)(thrown);
+        throw new Fault("ChildCanceled", `The run of '${workflow}' was canceled`);
       }),
     );
     if (!ended)
@@ -271,6 +271,11 @@ export class Run {
     return new Run(this.host, this.start, this.slots, { ...this.at, ...change });
   }
 }
+
+/** A child's failure becomes that of the node which started it. */
+const failAs = (nodeId: string) => (thrown: unknown) => {
+  throw thrown instanceof Failure ? new Failure({ ...thrown.error, nodeId }, thrown.retryable) : thrown;
+};
 
 /** A name that a provider might refuse, or that might equal another, is cut short and given a hash. */
 function operationName(kind: string, id: string, suffix: string): string {

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from edgewise.orchestrator.definitions.triggers import CronTrigger, _ticks
+from edgewise.orchestrator.definitions.triggers import CronTrigger, cron_ticks
 
 _WEEKDAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
 _LAST_DAYS = {CronSim.LAST: "L", CronSim.LAST_WEEKDAY: "LW"}
@@ -21,7 +21,7 @@ def expressions(trigger: CronTrigger) -> list[str]:
     """Together they match the trigger's minutes. Each restricts only one of the two fields for days."""
     if ZoneInfo(trigger.timezone or "UTC").utcoffset(None) != UTC.utcoffset(None):
         raise Inexpressible(f"Cloudflare's cron runs in UTC, not in {trigger.timezone}")
-    cron = _ticks(trigger.expression, datetime.now(UTC))
+    cron = cron_ticks(trigger.expression, datetime.now(UTC))
     if cron.seconds != {0}:
         raise Inexpressible("Cloudflare's cron has no field for seconds")
     time = f"{_field(cron.minutes, range(60))} {_field(cron.hours, range(24))}"

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from itertools import groupby
 
-from edgewise.orchestrator.definitions.triggers import CronTrigger, _ticks
+from edgewise.orchestrator.definitions.triggers import CronTrigger, cron_ticks
 
 
 class Inexpressible(Exception):
@@ -12,7 +12,7 @@ class Inexpressible(Exception):
 
 def schedule(trigger: CronTrigger) -> str:
     """Written anew from the values that each field stands for, since the two dialects read some fields differently."""
-    parsed = _ticks(trigger.expression, datetime.now(UTC))
+    parsed = cron_ticks(trigger.expression, datetime.now(UTC))
     if parsed.seconds != {0}:
         raise Inexpressible("Inngest's cron has no field for seconds")
     plain_weekdays = [day for day in parsed.weekdays if isinstance(day, int)]

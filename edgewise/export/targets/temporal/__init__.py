@@ -11,7 +11,7 @@ from edgewise.export.program import Adapter, Program
 from edgewise.export.syntax import literal
 from edgewise.export.targets import node
 from edgewise.export.targets.temporal.calendars import calendars
-from edgewise.orchestrator.definitions.triggers import CronTrigger, _ticks
+from edgewise.orchestrator.definitions.triggers import CronTrigger, cron_ticks
 
 _SDK = {f"@temporalio/{name}": "~1.28.0" for name in ("activity", "client", "common", "worker", "workflow")}
 _MOST_EVENTS = 51_200
@@ -92,5 +92,5 @@ def _crons(program: Program) -> str:
 
 
 def _spec(trigger: CronTrigger) -> dict[str, Any]:
-    cron = _ticks(trigger.expression, datetime.now(UTC))
+    cron = cron_ticks(trigger.expression, datetime.now(UTC))
     return {"calendars": calendars(cron), "timezone": trigger.timezone or "UTC"}
