@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from edgewise.async_client import AsyncClient, AsyncRun
+    from edgewise.building import Workflow
     from edgewise.client import Client, Run
     from edgewise.embedding import embedded
     from edgewise.nodes.context import Context, Outputs
@@ -42,6 +43,7 @@ __all__ = [
     "RunSummary",
     "Snapshot",
     "Unavailable",
+    "Workflow",
     "embedded",
     "node",
     "validate",
@@ -50,6 +52,7 @@ __all__ = [
 # Names are imported on first use, so that the CLI and each worker process load only what they need.
 _MODULES = {
     "async_client": "AsyncClient AsyncRun",
+    "building": "Workflow",
     "client": "Client Run",
     "embedding": "embedded",
     "nodes.context": "Context Outputs",

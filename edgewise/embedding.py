@@ -52,9 +52,7 @@ def embedded(
     if concurrency is not None and concurrency < 1:
         raise ConfigurationError(f"concurrency must be 1 or more, not {concurrency}")
     with ExitStack() as stack:
-        is_too_long = len(os.fsencode(tempfile.gettempdir())) > _LONGEST_TEMP_FOLDER
-        scratch = Path(tempfile.mkdtemp(prefix="edgewise-", dir="/tmp" if is_too_long else None))
-        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        scratch = stack.enter_context(scratch_folder())
         folder = stack.enter_context(_claimed(Path(data_dir))) if data_dir else scratch
         options = WorkerOptions(
             redis_url=f"unix://{quote(str(scratch / 'redis.sock'))}",
@@ -75,6 +73,16 @@ def embedded(
         if not data_dir:
             with suppress(Unavailable):
                 _let_runs_finish(client)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    is_too_long = len(os.fsencode(tempfile.gettempdir())) > _LONGEST_TEMP_FOLDER
+    folder = Path(tempfile.mkdtemp(prefix="edgewise-", dir="/tmp" if is_too_long else None))
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -45,7 +45,7 @@ class Job:
         if not assignment.attempt:
             return self._limit_keys(call)
         try:
-            result = self._invoke(call) if self._is_light else runtime.interruptibly(call, self._invoke)
+            result = self.invoke(call) if self._is_light else runtime.interruptibly(call, self.invoke)
         except BaseException as raised:  # Even sys.exit() in a node is the node's failure, not the worker's.
             error = raised
         call.end()
@@ -69,7 +69,7 @@ class Job:
         except (ExpressionError, LookupError) as error:
             return _failure(call, error, type(error).__name__, f"the key of a limit: {error}")
 
-    def _invoke(self, call: Call) -> Any:
+    def invoke(self, call: Call) -> Any:
         declared, (memo, signals) = self.type, call.resumption
         if declared.resume and memo and signals:
             result = declared.resume(call, jsontext.decode(memo), jsontext.decode(signals))

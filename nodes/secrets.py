@@ -19,6 +19,12 @@ def secrets() -> dict[str, str]:
     return {name.removeprefix(PREFIX): value for name, value in os.environ.items() if name.startswith(PREFIX)}
 
 
+def forget_secrets() -> None:
+    """They are read from the environment again when they are next needed."""
+    secrets.cache_clear()
+    _pattern.cache_clear()
+
+
 def missing_secret(name: str) -> ExpressionError:
     return ExpressionError(f"{{{{env.{name}}}}} has no value: {PREFIX}{name} is not set on the worker")
 

@@ -1,0 +1,103 @@
+"""A node of a workflow that is being written, and the `>>` that draws its edges."""
+
+from collections.abc import Sequence
+from typing import Any, Self, TypeVar
+
+from edgewise.building.values import (
+    ConcurrencyLimit,
+    Duration,
+    RateLimit,
+    Reference,
+    as_json,
+    flow_control,
+    given,
+    quoted,
+)
+from edgewise.orchestrator.definitions.ir import Backoff
+from edgewise.orchestrator.definitions.paths import parse_path
+from edgewise.orchestrator.errors import InvalidInput
+from edgewise.orchestrator.planning.bindings import RESERVED, SUPPLIED
+
+Targets = TypeVar("Targets", bound="Node | Sequence[Node]")
+
+
+class Source:
+    """Where edges start: a node, or one of its handles or arms."""
+
+    def __init__(self, edges: list[dict[str, str]], id: str, handle: str | None = None) -> None:
+        self._edges, self.id, self._handle = edges, id, handle
+
+    def __rshift__(self, targets: Targets) -> Targets:
+        """Draws an edge to each target, and gives the targets, so that `a >> b >> c` is a chain."""
+        for target in targets if isinstance(targets, Sequence) else [targets]:
+            if not isinstance(target, Node) or target._edges is not self._edges:
+                raise InvalidInput(f"an edge from {self.id!r} must lead to a node of the same workflow, not {target!r}")
+            self._edges.append(given(source=self.id, target=target.id, sourceHandle=self._handle))
+        return targets
+
+    def __repr__(self) -> str:
+        return f"<{f'handle {self._handle!r} of ' if self._handle else ''}node {self.id!r}>"
+
+
+class Node(Source):
+    def __init__(self, edges: list[dict[str, str]], record: dict[str, Any], variables: set[str]) -> None:
+        super().__init__(edges, record["id"])
+        self._record, self._variables = record, variables
+
+    def __getitem__(self, handle: str) -> Source:
+        """A handle or an arm, as in `check["true"] >> ship`."""
+        if not isinstance(handle, str):  # Without this, iterating over a node would never end.
+            raise TypeError(f"a handle's name is text, not {handle!r}")
+        return Source(self._edges, self.id, handle)
+
+    def __rrshift__(self, sources: Sequence[Source]) -> Self:
+        if not isinstance(sources, Sequence):  # Python asks a subclass first, also for a single source.
+            return NotImplemented
+        for source in sources:
+            source >> self
+        return self
+
+    @property
+    def output(self) -> Any:
+        """A reference to its output, which stands in for a value of any type."""
+        path = parse_path(self.id)
+        is_hidden = self.id in RESERVED or self.id in SUPPLIED or self.id in self._variables
+        is_a_root = path and path.root == self.id and not is_hidden
+        return Reference(self.id if is_a_root else f"$node[{quoted(self.id)}]")
+
+    def settings(
+        self,
+        *,
+        name: str | None = None,
+        retries: int | None = None,
+        retry_delay: Duration | None = None,
+        backoff: Backoff | None = None,
+        timeout: Duration | None = None,
+        continue_on_error: bool | None = None,
+        queue: str | None = None,
+        concurrency: ConcurrencyLimit | None = None,
+        rate_limit: RateLimit | None = None,
+    ) -> Self:
+        failure = given(
+            retries=retries,
+            retryDelayMs=retry_delay,
+            backoff=backoff,
+            timeoutMs=timeout,
+            continueOnError=continue_on_error,
+        )
+        if settings := failure | flow_control(queue, concurrency, rate_limit):
+            self._record.setdefault("settings", {}).update(as_json(settings))
+        self._record |= given(name=name)
+        return self
+
+
+class Loop(Node):
+    @property
+    def index(self) -> Any:
+        return Reference(self._record["params"]["indexVar"])
+
+
+class ForEach(Loop):
+    @property
+    def item(self) -> Any:
+        return Reference(self._record["params"]["itemVar"])

@@ -1,0 +1,288 @@
+"""A definition, with a method for each built-in node type."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast, overload
+
+from edgewise.building.nodes import ForEach, Loop, Node
+from edgewise.building.values import (
+    ConcurrencyLimit,
+    Duration,
+    RateLimit,
+    Reference,
+    as_json,
+    flow_control,
+    given,
+    is_word,
+)
+from edgewise.nodes.catalog import declared_types
+from edgewise.nodes.context import Context
+from edgewise.nodes.declaring import Declared, user_types
+from edgewise.nodes.expressions import Language
+from edgewise.orchestrator.definitions.ir import Kind
+from edgewise.orchestrator.definitions.reading import encode_definition
+from edgewise.orchestrator.definitions.triggers import HttpMethod
+from edgewise.orchestrator.errors import InvalidInput
+from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.planning.analysis import analyse
+
+P = ParamSpec("P")
+N = TypeVar("N", bound=Node)
+Code = str | bool
+"""JavaScript, a reference, or a fixed answer."""
+
+
+class Workflow(Mapping[str, Any]):
+    """It is a canvas definition, so whatever takes one takes this."""
+
+    input: Any = Reference("trigger")
+    """A reference to the run's input."""
+    env: Any = Reference("env")
+    """A reference to the workers' secrets."""
+    error: Any = Reference("err")
+    """A reference to what the nearest `catch` arm has caught."""
+
+    def __init__(
+        self,
+        name: str | None = None,
+        *,
+        description: str | None = None,
+        kind: Kind | None = None,
+        max_concurrency: int | None = None,
+        priority: int | None = None,
+        queue: str | None = None,
+        concurrency: ConcurrencyLimit | None = None,
+        rate_limit: RateLimit | None = None,
+    ) -> None:
+        settings = given(maxConcurrency=max_concurrency, priority=priority) | flow_control(
+            queue, concurrency, rate_limit
+        )
+        self._canvas: dict[str, Any] = as_json(
+            given(name=name, description=description, kind=kind, settings=settings or None)
+        )
+        self._canvas |= {"nodes": [], "edges": []}
+        self._ids: set[str] = set()
+        self._variables = {"err"}
+
+    def __getitem__(self, key: str) -> Any:
+        return self._canvas[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._canvas)
+
+    def __len__(self) -> int:
+        return len(self._canvas)
+
+    def to_ir(self) -> dict[str, Any]:
+        """Raises InvalidWorkflow."""
+        return cast(dict[str, Any], decode(analyse(encode_definition(self), declared_types()).graph.workflow.to_json()))
+
+    def _add(self, kind: type[N], id: str, type: str, params: dict[str, Any]) -> N:
+        if id in self._ids:
+            raise InvalidInput(f"there is a node {id!r} already")
+        record = {"id": id, "type": type, "params": as_json(params)}
+        self._ids.add(id)
+        self._canvas["nodes"].append(record)
+        return kind(self._canvas["edges"], record, self._variables)
+
+    @overload
+    def node(
+        self, id: str, type: Callable[Concatenate[Context, P], Any], /, *args: P.args, **params: P.kwargs
+    ) -> Node: ...
+    @overload
+    def node(self, id: str, type: Callable[P, Any], /, *args: P.args, **params: P.kwargs) -> Node: ...
+    @overload
+    def node(self, id: str, type: str, /, **params: Any) -> Node: ...
+    def node(self, id: str, type: Callable[..., Any] | str, /, *args: Any, **params: Any) -> Node:
+        """A node of your own type: its function, whose signature checks the params, or else its name."""
+        if isinstance(type, str):
+            if args:
+                raise TypeError(f"the params of {type!r} need their names")
+            return self._add(Node, id, type, params)
+        declared = _declaration_of(type)
+        signature = inspect.signature(declared.function)
+        context = [None] * declared.signature.takes_context
+        signature.bind(*context, *args, **params)
+        names = list(signature.parameters)[len(context) :]
+        return self._add(Node, id, declared.name, dict(zip(names, args, strict=False)) | params)
+
+    # Triggers
+
+    def manual_trigger(self, id: str) -> Node:
+        return self._add(Node, id, "trigger.manual", {})
+
+    def http_trigger(
+        self,
+        id: str,
+        path: str | None = None,
+        *,
+        method: HttpMethod | None = None,
+        auth: Mapping[str, str] | None = None,
+    ) -> Node:
+        return self._add(Node, id, "trigger.http", given(path=path, method=method, auth=auth))
+
+    def cron_trigger(self, id: str, expression: str, *, timezone: str | None = None) -> Node:
+        return self._add(Node, id, "trigger.cron", given(expression=expression, timezone=timezone))
+
+    def event_trigger(self, id: str, event_type: str) -> Node:
+        return self._add(Node, id, "trigger.event", {"eventType": event_type})
+
+    # Values and routing
+
+    def set(self, id: str, value: Any) -> Node:
+        return self._add(Node, id, "set", {"value": value})
+
+    def merge(self, id: str) -> Node:
+        return self._add(Node, id, "merge", {})
+
+    def log(self, id: str, message: Any) -> Node:
+        return self._add(Node, id, "log", {"message": message})
+
+    def fail(self, id: str, message: Any = None) -> Node:
+        return self._add(Node, id, "fail", given(message=message))
+
+    def condition(self, id: str, condition: Code) -> Node:
+        """Its handles are `true` and `false`."""
+        return self._add(Node, id, "condition", {"condition": condition})
+
+    def switch(self, id: str, value: Any, cases: Mapping[str, Any] | Sequence[tuple[str, Any]]) -> Node:
+        """`cases` has each handle with what `value` must equal. The last handle is `default`."""
+        pairs = cases.items() if isinstance(cases, Mapping) else cases
+        listed = [{"equals": equals, "handle": handle} for handle, equals in pairs]
+        return self._add(Node, id, "switch", {"value": value, "cases": listed})
+
+    # Work
+
+    def step(self, id: str, code: str, *, language: Language | None = None) -> Node:
+        return self._add(Node, id, "step", given(code=code, language=language))
+
+    def http_request(
+        self,
+        id: str,
+        url: str,
+        *,
+        method: HttpMethod | None = None,
+        headers: Mapping[str, Any] | None = None,
+        query_params: Mapping[str, Any] | None = None,
+        body: Any = None,
+    ) -> Node:
+        params = given(url=url, method=method, headers=headers, queryParams=query_params, body=body)
+        return self._add(Node, id, "http.request", params)
+
+    def send_email(
+        self,
+        id: str,
+        to: str | Sequence[str],
+        subject: str,
+        *,
+        from_: str | None = None,
+        html: str | None = None,
+        text: str | None = None,
+        api_key: str | None = None,
+    ) -> Node:
+        params = given(to=to, subject=subject, html=html, text=text, apiKey=api_key, **{"from": from_})
+        return self._add(Node, id, "resend_send_email", params)
+
+    # Waits
+
+    def sleep(self, id: str, duration: Duration) -> Node:
+        return self._add(Node, id, "sleep", given(duration=duration))
+
+    def sleep_until(self, id: str, timestamp: datetime | str | float) -> Node:
+        if isinstance(timestamp, datetime) and timestamp.utcoffset() is None:  # It would be read as UTC.
+            raise InvalidInput(f"the time of {id!r} needs a time zone; it is {timestamp}")
+        return self._add(Node, id, "sleep_until", {"timestamp": timestamp})
+
+    def wait_for_event(self, id: str, event_type: str, *, timeout: Duration | None = None) -> Node:
+        return self._add(Node, id, "wait_for_event", given(eventType=event_type, timeout=timeout))
+
+    def sub_workflow(
+        self,
+        id: str,
+        workflow: str,
+        input: Any = None,
+        *,
+        wait_for_completion: bool | None = None,
+        timeout: Duration | None = None,
+    ) -> Node:
+        """`workflow` is a saved name. An `input` that is text is JavaScript."""
+        params = given(workflowId=workflow, input=input, waitForCompletion=wait_for_completion, timeout=timeout)
+        return self._add(Node, id, "sub_workflow", params)
+
+    # Containers, whose `then` edges carry their output
+
+    def branch(self, id: str, branches: Mapping[str, Code | None]) -> Node:
+        """`branches` has each arm's label with its condition, or None for "else"."""
+        listed = [given(label=label, condition=condition) for label, condition in branches.items()]
+        return self._add(Node, id, "branch", {"branches": listed})
+
+    def parallel(self, id: str) -> Node:
+        return self._add(Node, id, "parallel", {})
+
+    def race(self, id: str) -> Node:
+        return self._add(Node, id, "race", {})
+
+    def try_catch(self, id: str) -> Node:
+        """Its arms are `try`, `catch` and `finally`."""
+        return self._add(Node, id, "try_catch", {})
+
+    def for_each(
+        self,
+        id: str,
+        collection: Sequence[Any],
+        *,
+        concurrency: int | None = None,
+        batch_size: int | None = None,
+        collect: bool | None = None,
+        item_var: str | None = None,
+        index_var: str | None = None,
+    ) -> ForEach:
+        """Its arm is `body`. A `collection` that is text is JavaScript."""
+        params = given(collection=collection, concurrency=concurrency, batchSize=batch_size, collect=collect)
+        params |= self._variable(id, "item", item_var) | self._variable(id, "index", index_var)
+        return self._add(ForEach, id, "loop", params)
+
+    def times(
+        self,
+        id: str,
+        count: int,
+        *,
+        concurrency: int | None = None,
+        collect: bool | None = None,
+        index_var: str | None = None,
+    ) -> Loop:
+        params = given(loopType="times", count=count, concurrency=concurrency, collect=collect)
+        return self._add(Loop, id, "loop", params | self._variable(id, "index", index_var))
+
+    def while_(
+        self,
+        id: str,
+        condition: Code,
+        *,
+        max_iterations: int | None = None,
+        collect: bool | None = None,
+        index_var: str | None = None,
+    ) -> Loop:
+        params = given(loopType="while", condition=condition, maxIterations=max_iterations, collect=collect)
+        return self._add(Loop, id, "loop", params | self._variable(id, "index", index_var))
+
+    def break_(self, id: str, condition: Code | None = None) -> Node:
+        return self._add(Node, id, "break", given(condition=condition))
+
+    def _variable(self, loop: str, role: str, name: str | None) -> dict[str, str]:
+        """Each loop gets names of its own, so that an inner loop cannot hide the item that a reference means."""
+        if not name:
+            name = f"{loop if is_word(loop) else 'loop'}_{role}"
+            while name in self._variables or name in self._ids:
+                name += "_"
+        self._variables.add(name)
+        return {f"{role}Var": name}
+
+
+def _declaration_of(function: Callable[..., Any]) -> Declared:
+    found = [each for each in user_types.values() if each.function is function]
+    if len(found) != 1:
+        problem = "is declared under several names, so give one of them" if found else "is not declared with @node"
+        raise InvalidInput(f"{getattr(function, '__name__', function)!r} {problem}")
+    return found[0]

@@ -1,0 +1,50 @@
+"""A private Redis on which the engine's clock can be moved ahead."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from urllib.parse import quote
+
+from edgewise.embedding import scratch_folder
+from edgewise.orchestrator.state.connection import PREFIX, Connection
+from edgewise.workers.private_redis import PrivateRedis
+
+_SKIPPED = f"{PREFIX}skipped"
+_REAL_TIME = "redis.call('TIME')"
+_SKIPPING_TIME = f"""(function(time)
+  local micros = time[2] + (redis.call('GET', '{_SKIPPED}') or 0) * 1000
+  return {{ time[1] + math.floor(micros / 1e6), string.format('%d', micros % 1e6) }}
+end)({_REAL_TIME})"""
+
+
+class SkippingRedis(Connection):
+    """It loads the engine's Lua with another clock. The library keeps its name, so every client uses that one."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
+        self._source = self._source.replace(_REAL_TIME, _SKIPPING_TIME)
+        self._skipped_ms = 0
+        self._load_library()
+
+    def reset(self) -> None:
+        self.command("FLUSHALL")
+        self._skipped_ms = 0
+
+    def skip(self, milliseconds: int) -> None:
+        self._skipped_ms += milliseconds
+        self.command("SET", _SKIPPED, self._skipped_ms)
+
+    def now_ms(self) -> int:
+        return int(time.time() * 1000) + self._skipped_ms
+
+
+@contextmanager
+def skipping_redis() -> Iterator[SkippingRedis]:
+    with scratch_folder() as folder:
+        server = PrivateRedis(folder, str(folder / "redis.sock"))
+        try:
+            server.ensure_running()
+            with closing(SkippingRedis(f"unix://{quote(str(folder / 'redis.sock'))}")) as redis:
+                yield redis
+        finally:
+            server.stop(keep_data=False)

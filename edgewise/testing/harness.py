@@ -1,0 +1,88 @@
+"""What the `workflows` fixture gives."""
+
+from collections.abc import Mapping
+from typing import Any
+from unittest.mock import Mock
+
+from edgewise.client import Client, Definition, Run
+from edgewise.nodes.catalog import declared_types
+from edgewise.nodes.jobs import prepare
+from edgewise.nodes.secrets import forget_secrets
+from edgewise.orchestrator.errors import Conflict, NotFound, suggest
+from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.starting import Delay, options_from
+from edgewise.orchestrator.views import Snapshot
+from edgewise.testing.clock import SkippingRedis
+from edgewise.testing.worker import Worker
+
+
+class Harness:
+    """Nodes run only inside these methods, so nothing happens behind a test's back."""
+
+    def __init__(self, redis: SkippingRedis) -> None:
+        self.client = Client()
+        """For saving child workflows, and for runs that the application has enqueued."""
+        self._redis, self._engine = redis, self.client._engine
+        self._mocks: dict[str, Mock] = {}
+        self._worker = Worker(redis, self._engine, self._mocks)
+        prepare.cache_clear()  # A test may declare its types anew.
+
+    def close(self) -> None:
+        self._worker.close()
+        self.client.close()
+        forget_secrets()
+
+    def replace(self, node: str, result: Any = None, *, side_effect: Any = None) -> Mock:
+        """Has the node with that id, or every node of that type, call a Mock with its params instead of running."""
+        mock = self._mocks[node] = Mock(name=node, return_value=result, side_effect=side_effect)
+        return mock
+
+    def run(
+        self, workflow: Definition | str, input: Any = None, *, events: Mapping[str, Any] | None = None
+    ) -> Snapshot:
+        """Runs a workflow to its end. `events`, by type, are there before it starts."""
+        run = self.client.enqueue(workflow, input)
+        for event_type, payload in (events or {}).items():
+            run.send_event(event_type, payload)
+        return self.finish(run)
+
+    def start(self, workflow: Definition | str, input: Any = None) -> Run:
+        """Runs a workflow as far as it gets without time passing."""
+        run = self.client.enqueue(workflow, input)
+        self.advance(0)
+        return run
+
+    def advance(self, duration: Delay) -> None:
+        """Lets that much time pass for every run."""
+        left_ms = options_from(None, duration, None)["delay"]
+        self._prepare()
+        while (wait_ms := self._worker.work()) is not None and wait_ms <= left_ms:
+            self._redis.skip(wait_ms)
+            left_ms -= wait_ms
+        self._redis.skip(left_ms)
+
+    def finish(self, run: Run | str) -> Snapshot:
+        """Skips through sleeps, retry delays and timeouts until the run has ended. Raises Conflict if it cannot end."""
+        run = self.client.run(run) if isinstance(run, str) else run
+        self._prepare()
+        while True:
+            wait_ms = self._worker.work()
+            if ended := self._engine.final_snapshot(run.id):
+                return Snapshot.model_validate_json(ended)
+            if wait_ms is None:
+                waiting = [repr(id) for id, node in run.snapshot().nodes.items() if node.status == "waiting"]
+                raise Conflict(
+                    f"the run cannot end by itself: {', '.join(waiting) or 'it'} waits, and time will not help"
+                )
+            self._redis.skip(wait_ms)
+
+    def _prepare(self) -> None:
+        """A misspelt name would let the real node run."""
+        forget_secrets()  # The test may have set some.
+        if not (unknown := self._mocks.keys() - declared_types().keys()):
+            return
+        definitions = [decode(self._engine.ir(run.id)) for run in self._engine.live.summaries()]
+        definitions += [self.client.workflow(each.name) for each in self.client.workflows()]
+        ids = {node["id"] for definition in definitions for node in definition["nodes"]}
+        if name := min(unknown - ids, default=None):
+            raise NotFound(f"there is no node or type {name!r} to replace{suggest(name, [*ids, *declared_types()])}")

@@ -1,0 +1,115 @@
+"""Plays Celery's part: takes the engine's messages, and runs their nodes one at a time in this process."""
+
+import asyncio
+import heapq
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+from itertools import count
+from typing import Any, TypeVar
+from unittest.mock import Mock
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from edgewise.nodes.call import Call
+from edgewise.nodes.context import Outputs
+from edgewise.nodes.jobs import Job, prepare
+from edgewise.nodes.scripts import Script
+from edgewise.orchestrator.engine import Engine
+from edgewise.orchestrator.errors import Unavailable
+from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.planning.behaviour import THEN
+from edgewise.orchestrator.planning.plan import celery_queue
+from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, Postponed
+from edgewise.orchestrator.state.connection import PREFIX
+from edgewise.testing.clock import SkippingRedis
+
+T = TypeVar("T")
+
+
+class _Replaced(Job):
+    """Its params are still resolved and checked, so a wrong expression fails the test."""
+
+    def __init__(self, job: bytes, mock: Mock) -> None:
+        super().__init__(decode(job))
+        self._mock, self._is_light = mock, False
+
+    def invoke(self, call: Call) -> Any:
+        params = {key: value(call) for key, value in call.job.params.items()}
+        self.type.signature.arguments(params)
+        result = self._mock(**{key: value for key, value in params.items() if not isinstance(value, Script)})
+        return Outputs({THEN: result}) if call.job.arms else result
+
+
+class Worker:
+    def __init__(self, redis: SkippingRedis, engine: Engine, mocks: Mapping[str, Mock]) -> None:
+        self._redis, self.engine, self._mocks = redis, engine, mocks
+        self._retries: list[tuple[int, str, str]] = []
+        """Those that Celery would hold: when each is due, its task, and its queue."""
+        self._holders = count()
+        self._seconds = 0.0
+        self._interruption: BaseException | None = None
+        self._resources = ExitStack()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def work(self) -> int | None:
+        """Runs nodes until none can run. Returns the milliseconds until one can, if that is only a matter of time."""
+        while True:
+            while message := self._receive():
+                self._run_task(*message)
+            left_over, (timer_ms, _) = self._redis.call("tick")
+            if message := self._receive():
+                self._run_task(*message)
+            elif not left_over:
+                waits = [max(due - self._redis.now_ms(), 0) for due, _, _ in self._retries[:1]]
+                return min([*waits, timer_ms] if timer_ms >= 0 else waits, default=None)
+
+    def _receive(self) -> tuple[str, str] | None:
+        if self._retries and self._retries[0][0] <= self._redis.now_ms():
+            return heapq.heappop(self._retries)[1:]
+        names = sorted(name.decode() for name in self._redis.command("SMEMBERS", f"{PREFIX}queues"))
+        queues = [celery_queue(name, lane) for name in names for lane in ("process", "async")]
+        found = queues and self._redis.command("LMPOP", len(queues), *queues, "RIGHT")
+        return (decode(found[1][0])["headers"]["id"], found[0].decode()) if found else None
+
+    def _run_task(self, task_id: str, queue: str) -> None:
+        claim = Claim(self._redis, task_id, f"test.{next(self._holders)}", "test")
+        assignment = claim.take(queue)
+        while assignment:
+            outcome = self._job_for(assignment).run(assignment, claim, self)
+            if self._interruption:
+                interruption, self._interruption = self._interruption, None
+                raise interruption
+            if isinstance(outcome, Postponed):
+                raise Unavailable("the test's Redis or database has gone")
+            if isinstance(outcome, Failure):
+                if (delay_ms := claim.fail(outcome, was_quick=True)) is not None:
+                    heapq.heappush(self._retries, (self._redis.now_ms() + delay_ms, task_id, queue))
+                return
+            assignment = claim.hand_in(outcome, was_quick=True, has_time_left=False)
+
+    def _job_for(self, assignment: Assignment) -> Job:
+        job = prepare(assignment.job)
+        mock = self._mocks.get(decode(assignment.node_id)) or self._mocks.get(job.type.name)
+        return _Replaced(assignment.job, mock) if mock else job
+
+    # What a lane gives to its nodes
+
+    def interruptibly(self, call: Call, work: Callable[[Call], T]) -> T:
+        self._seconds = call.job.timeout_ms / 1000
+        try:
+            return work(call)
+        except BaseException as error:
+            if not isinstance(error, Exception | SystemExit):  # Ctrl-C and pytest.fail() are not the node's failure.
+                self._interruption = error
+            raise
+
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        return self._loop.call(asyncio.wait_for, coroutine, self._seconds)
+
+    @cached_property
+    def _loop(self) -> BlockingPortal:
+        """In a thread, since the test may be running a loop of its own."""
+        return self._resources.enter_context(start_blocking_portal())
