@@ -88,7 +88,7 @@ class Worker:
                 if (delay_ms := claim.fail(outcome, was_quick=True)) is not None:
                     heapq.heappush(self._retries, (self._redis.now_ms() + delay_ms, task_id, queue))
                 return
-            assignment = claim.hand_in(outcome, was_quick=True, has_time_left=False)
+            assignment = claim.hand_in(outcome, was_quick=True, has_time_left=True)
 
     def _job_for(self, assignment: Assignment) -> Job:
         job = prepare(assignment.job)
