@@ -16,7 +16,7 @@ from edgewise.orchestrator.planning.behaviour import MAIN, THEN, Catalog, Lane
 from edgewise.orchestrator.planning.bindings import Binding
 from edgewise.orchestrator.planning.graph import Link, Vertex
 from edgewise.orchestrator.planning.layout import Region
-from edgewise.orchestrator.planning.limits import declared_in, records_of
+from edgewise.orchestrator.planning.limits import KeySource, declared_in, records_of
 from edgewise.orchestrator.views import WorkflowTrigger
 
 _FEW_INPUTS = 8  # More than this do not pass through Lua, which would hold up Redis while it copies them.
@@ -74,9 +74,7 @@ class _Compiler:
         self._edges: dict[Vertex, list[tuple[str, int]]] = {vertex: [] for vertex in layout.index}
         self._starts: dict[Region, list[int]] = {}
         self._exits: dict[Region, dict[str, str]] = {}
-        # A nameless workflow shares its limits only with its like.
-        self._name = graph.workflow.metadata.name or hashlib.sha256(graph.workflow.to_json().encode()).hexdigest()
-        self._run_limits = records_of(declared_in(graph.workflow.settings), [self._name])
+        self._run_limits, self._run_key_sources = self._limits(graph.workflow.settings)
         lanes = {vertex.behaviour.lane for vertex in layout.index}
         self._lane_of_light_nodes: Lane = "async" if "async" in lanes and "process" not in lanes else "process"
         for vertex, index in layout.index.items():
@@ -94,8 +92,18 @@ class _Compiler:
             }
         )
         records["queues"] = dumps(sorted(set(map(self._queue, index))))
-        records["key_sources"] = dumps(self._run_limits[1])
+        records["key_sources"] = dumps(self._run_key_sources)
         return records
+
+    @cached_property
+    def _limits_owner(self) -> str:
+        """A nameless workflow shares its limits only with its like."""
+        workflow = self._graph.workflow
+        return workflow.metadata.name or hashlib.sha256(workflow.to_json().encode()).hexdigest()
+
+    def _limits(self, settings: ir.FlowControl | None, *node_id: str) -> tuple[list[dict[str, Any]], list[KeySource]]:
+        declared = declared_in(settings)
+        return records_of(declared, [self._limits_owner, *node_id]) if declared else ([], [])
 
     def _queue(self, vertex: Vertex) -> str:
         config, settings = vertex.node.config, self._graph.workflow.settings
@@ -144,8 +152,8 @@ class _Compiler:
             "triggers": {vertex.node.id: index[vertex] for vertex in triggers},
             "limit": (settings and settings.max_concurrency) or False,
             "priority": (settings and settings.priority) or 0,
-            "limits": self._run_limits[0] or False,
-            "keyed": bool(self._run_limits[1]),
+            "limits": self._run_limits or False,
+            "keyed": bool(self._run_key_sources),
         }
 
     def _node_record(self, vertex: Vertex) -> dict[str, Any]:
@@ -158,7 +166,7 @@ class _Compiler:
         inputs = self._inputs[vertex] or ["input"]
         choices = len(set(self._handles[vertex].values()))
         queue = self._queue(vertex)
-        limits, key_sources = records_of(declared_in(node.config), [self._name, node.id]) if node.config else ([], [])
+        limits, key_sources = self._limits(node.config, node.id)
         is_wide = len(inputs) > _FEW_INPUTS
         job = self._job(vertex, timeout, reads)
         job |= {
