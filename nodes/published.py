@@ -15,6 +15,7 @@ from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import Behaviour
 from edgewise.orchestrator.state.connection import PREFIX, Connection
 from edgewise.orchestrator.state.current import CURRENT
+from edgewise.orchestrator.state.snapshots import as_fields
 
 if TYPE_CHECKING:
     import jsonschema
@@ -39,8 +40,8 @@ def publish(connection: Connection, records: Mapping[str, bytes], replace: bool 
 
 
 def fetch_published(connection: Connection) -> dict[str, "Published"]:
-    flat = connection.command("HGETALL", _KEY)
-    return {name.decode(): Published(decode(record)) for name, record in zip(flat[::2], flat[1::2], strict=True)}
+    records = as_fields(connection.command("HGETALL", _KEY))
+    return {name.decode(): Published(decode(record)) for name, record in records.items()}
 
 
 class Published:

@@ -57,7 +57,7 @@ class Archiver:
                 continue
             summary, seq = snapshots.summary(run_id, fields), int(fields[b"seq"])
             may_be_needed = summary["status"] != "succeeded" or "parentId" in summary
-            state = self._live.export(run_id, seq) if may_be_needed else None
+            state = self._live.dump(run_id, seq) if may_be_needed else None
             if may_be_needed and not state:
                 continue
             runs.append(

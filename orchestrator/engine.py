@@ -37,13 +37,17 @@ class Engine:
         self.store.close()
 
     def cancel(self, run_id: str, force: bool) -> bool:
-        return self.live.cancel(_checked(run_id), force) or self._confirm_ended(run_id)
+        if not (was_going := self.live.cancel(_checked(run_id), force)):
+            self.check_exists(run_id)
+        return was_going
 
     def send_event(self, run_id: str, event_type: str, payload: Any) -> bool:
         if not isinstance(event_type, str) or not could_be_a_name(event_type):
             raise InvalidInput(f"an event's type must be 1 to 255 printable characters, not {event_type!r:.300}")
         data = encode_argument(payload, "the payload")
-        return self.live.send_event(_checked(run_id), event_type, data) or self._confirm_ended(run_id)
+        if not (was_going := self.live.send_event(_checked(run_id), event_type, data)):
+            self.check_exists(run_id)
+        return was_going
 
     def resume(self, run_id: str) -> None:
         while not (status := self.live.resume(_checked(run_id))):
@@ -67,9 +71,9 @@ class Engine:
         """Deletes some archived runs that ended longer ago than that. Returns whether there may be more."""
         return self.store.runs.purge(self.live.now() - age, self.live.among)
 
-    def _confirm_ended(self, run_id: str) -> bool:
+    def check_exists(self, run_id: str) -> None:
+        """Raises NotFound. Asking for the events past the last is the cheapest read that looks in both places."""
         self.event_page(run_id, MAX_SEQ)
-        return False
 
     def snapshot(self, run_id: str) -> Json:
         with suppress(NotFound):

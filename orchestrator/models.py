@@ -10,5 +10,11 @@ class Model(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, defer_build=True)
 
 
+class Closed(Model):
+    """Every key has an effect, so an unknown one is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", validate_by_name=False)
+
+
 def omitted_if_none() -> Any:
     return Field(default=None, exclude_if=lambda value: value is None)

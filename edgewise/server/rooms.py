@@ -8,9 +8,9 @@ from fastapi import APIRouter, HTTPException, WebSocket, WebSocketDisconnect
 from pydantic import Field
 
 from edgewise.orchestrator.async_following import AsyncFollower
-from edgewise.orchestrator.definitions.ir import Closed
 from edgewise.orchestrator.engine import MAX_SEQ
 from edgewise.orchestrator.errors import EdgewiseError, Unavailable
+from edgewise.orchestrator.models import Closed
 from edgewise.server.exchange import engine_of, model_in
 from edgewise.server.gate import PROTOCOL
 
@@ -60,7 +60,7 @@ class _Visitor:
         run_id = room.removeprefix(_PREFIX)
         with suppress(WebSocketDisconnect, RuntimeError):  # The client has gone.
             try:
-                await asyncio.to_thread(engine_of(self._socket).event_page, run_id, MAX_SEQ)
+                await asyncio.to_thread(engine_of(self._socket).check_exists, run_id)
                 await self._say("joined", room=room)
                 await self._stream(run_id, after)
             except EdgewiseError as error:

@@ -8,10 +8,10 @@ from pydantic import AwareDatetime, Field
 from starlette.responses import Response
 
 from edgewise.orchestrator.definitions.durations import Duration
-from edgewise.orchestrator.definitions.ir import Closed, Priority
+from edgewise.orchestrator.definitions.ir import Priority
 from edgewise.orchestrator.definitions.triggers import EventType
 from edgewise.orchestrator.engine import MAX_SEQ, RUN_ID_PATTERN
-from edgewise.orchestrator.models import Model
+from edgewise.orchestrator.models import Closed, Model
 from edgewise.orchestrator.starting import options_from
 from edgewise.orchestrator.views import Event, RunStatus, RunSummary, Snapshot
 from edgewise.server.exchange import Body, answer, engine_of, model_in, raw_json, read_body, takes

@@ -25,7 +25,8 @@ from edgewise.nodes.context import encode_output
 from edgewise.nodes.declaring import DescribeHook, Params, builtin
 from edgewise.nodes.expressions import Compiler
 from edgewise.nodes.terms import Constant, Expression
-from edgewise.orchestrator.definitions.ir import Closed, is_blank
+from edgewise.orchestrator.definitions.ir import is_blank
+from edgewise.orchestrator.models import Closed
 from edgewise.orchestrator.planning.behaviour import THEN, Arm, Behaviour, Variable
 from edgewise.orchestrator.state.claims import Failure, Success, Suspension
 

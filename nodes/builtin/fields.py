@@ -59,7 +59,7 @@ def require_written_out(behaviour: Behaviour, params: Params, *keys: str) -> Non
 
 
 def describe_own_config(behaviour: Behaviour, params: Params) -> None:
-    """Exported IR may have its retries and timeout among the params."""
+    """IR from an editor may have its retries and timeout among the params."""
     keys = ("retryLimit", "retryDelay", "backoff", "timeout")
     require_written_out(behaviour, params, *keys)
     limit, delay, backoff, timeout = map(params.get, keys)

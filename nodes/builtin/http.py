@@ -86,7 +86,7 @@ def _describe_with_own_config(behaviour: Behaviour, params: Params) -> None:
 
 
 @builtin("http_request", compile=partial(_compile, dollars=True), describe=_describe_with_own_config)
-async def exported_request(
+async def ir_request(
     url: Url,
     method: HttpMethod = "GET",
     headers: Pairs = None,

@@ -8,7 +8,7 @@ from edgewise.nodes.builtin.fields import CodeField, code_fields, report
 from edgewise.nodes.call import Call
 from edgewise.nodes.context import Context, Outputs
 from edgewise.nodes.declaring import Params, builtin
-from edgewise.orchestrator.definitions.ir import Closed
+from edgewise.orchestrator.models import Closed
 from edgewise.orchestrator.planning.behaviour import Behaviour
 
 DEFAULT = "default"

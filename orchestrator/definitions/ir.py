@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from edgewise.orchestrator.definitions.durations import Duration, Timeout
 from edgewise.orchestrator.definitions.triggers import Trigger
-from edgewise.orchestrator.models import Model
+from edgewise.orchestrator.models import Closed, Model
 
 MAX_NODES = 200_000
 MAX_EDGES = 1_000_000
@@ -35,12 +35,6 @@ QueueName = Annotated[str, AfterValidator(check_queue_name)]
 Backoff = Literal["constant", "linear", "exponential"]
 Kind = Literal["workflow", "script"]
 Params = Annotated[dict[str, Any], BeforeValidator(lambda params: {} if params is None else params)]
-
-
-class Closed(Model):
-    """Every key affects the run, so an unknown one is a mistake."""
-
-    model_config = ConfigDict(extra="forbid", validate_by_name=False)
 
 
 class Open(Model):

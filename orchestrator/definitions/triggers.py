@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from edgewise.orchestrator.errors import suggest
-from edgewise.orchestrator.models import Model
+from edgewise.orchestrator.models import Closed
 
 SERVERS_OWN = {"", "api", "ws", "metrics", "healthz", "readyz", "openapi.json", "studio"}
 _CRON_ALIASES = {
@@ -62,15 +62,11 @@ HttpMethod = Annotated[
 ]
 
 
-class _Trigger(Model):
-    model_config = ConfigDict(extra="forbid", validate_by_name=False)
-
-
-class ManualTrigger(_Trigger):
+class ManualTrigger(Closed):
     type: Literal["manual"] = "manual"
 
 
-class WebhookAuth(_Trigger):
+class WebhookAuth(Closed):
     """How a webhook's caller proves itself, in place of the API token."""
 
     type: Literal["token", "public", "secret", "hmac"]
@@ -86,7 +82,7 @@ class WebhookAuth(_Trigger):
         return self
 
 
-class HttpTrigger(_Trigger):
+class HttpTrigger(Closed):
     type: Literal["http"] = "http"
     path: HttpPath | None = None
     method: HttpMethod | None = None
@@ -100,7 +96,7 @@ class HttpTrigger(_Trigger):
         return self.path == other.path and any(self.answers(method) and other.answers(method) for method in methods)
 
 
-class CronTrigger(_Trigger):
+class CronTrigger(Closed):
     type: Literal["cron"] = "cron"
     expression: CronExpression
     timezone: Timezone | None = None
@@ -115,7 +111,7 @@ class CronTrigger(_Trigger):
         return next((tick for tick in ticks if tick.timestamp() > after.timestamp()), None)
 
 
-class EventTrigger(_Trigger):
+class EventTrigger(Closed):
     type: Literal["event"] = "event"
     event_type: EventType
 

@@ -85,7 +85,7 @@ class LiveRuns:
     def _request(self, name: str, *args: Argument) -> Any:
         return self.connection.durable_transitions(name, [args])[0]
 
-    def cancel(self, run_id: str, force: bool = False) -> bool:
+    def cancel(self, run_id: str, force: bool) -> bool:
         return bool(self._request("cancel", run_id, int(force)))
 
     def send_event(self, run_id: str, event_type: str, payload: bytes) -> bool:
@@ -101,8 +101,9 @@ class LiveRuns:
         status: bytes | None = self._request("resume", run_id, _token())
         return status.decode() if status else None
 
-    def export(self, run_id: str, seq: int) -> str | None:
-        state: bytes | None = self.connection.call("export", run_id, seq)
+    def dump(self, run_id: str, seq: int) -> str | None:
+        """What `put_back` takes; None unless the run ended at that seq."""
+        state: bytes | None = self.connection.call("dump", run_id, seq)
         return state.decode() if state else None
 
     def left_at(self, run_id: str) -> bytes:
@@ -111,7 +112,7 @@ class LiveRuns:
 
     def put_back(self, run_id: str, digest: str, state: str, left_at: bytes) -> bool:
         """Returns False if Redis lacks the plan."""
-        return bool(self.connection.call("import", run_id, digest, state, left_at))
+        return bool(self.connection.call("put_back", run_id, digest, state, left_at))
 
     def among(self, run_ids: Sequence[str]) -> set[str]:
         """Those that are in Redis."""

@@ -17,7 +17,6 @@ function Agenda.has_budget()
   return tx.spent <= BUDGET
 end
 
--- Returns whether work was left over.
 function Agenda.work()
   local agenda = tx.agenda
   while agenda[tx.next_step] do
@@ -32,7 +31,6 @@ function Agenda.work()
     end
     tx.next_step = tx.next_step + 1
   end
-  return tx.left_over
 end
 
 -- Takes up work that earlier calls left over.

@@ -37,7 +37,7 @@ local READ_ALL = {
 }
 
 -- id, seq -> as JSON, { key, type, contents } for each of the run's keys; nothing unless it ended at that seq
-query('export', READS, function(args)
+query('dump', READS, function(args)
   local seq, status = unpack(redis.call('HMGET', PREFIX .. 'scope:' .. args[1], 'seq', 'status'))
   if seq ~= args[2] or not FINAL[status] then return false end
   local dump = {}
@@ -49,8 +49,8 @@ query('export', READS, function(args)
 end)
 
 -- Puts an archived run back, as an ended one, unless it has been here and gone again since the caller read SQL.
--- id, digest, what `export` gave (JSON), when the caller last saw it gone -> 0 without the plan, or else 1
-query('import', NEW_WORK, function(args)
+-- id, digest, what `dump` gave (JSON), when the caller last saw it gone -> 0 without the plan, or else 1
+query('put_back', NEW_WORK, function(args)
   if redis.call('ZSCORE', RUNS, args[1]) or (redis.call('ZSCORE', FORGOTTEN, args[1]) or '') ~= args[4] then return 1 end
   if not Runs.has_plan(args[2]) then return 0 end
   for _, entry in ipairs(cjson.decode(args[3])) do -- Users' JSON is in there only as strings.
