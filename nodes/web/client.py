@@ -109,8 +109,9 @@ def _build(method: str, url: str, headers: Sequence[tuple[str, str]], body: byte
 
 async def _read(response: httpx2.Response) -> bytes:
     body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > MAX_RESPONSE_BYTES:
-            raise BadResponse(f"{label(response.request)} answered with more than {MAX_RESPONSE_BYTES:,} bytes")
+    async with aclosing(response.aiter_bytes()) as chunks:
+        async for chunk in chunks:
+            body += chunk
+            if len(body) > MAX_RESPONSE_BYTES:
+                raise BadResponse(f"{label(response.request)} answered with more than {MAX_RESPONSE_BYTES:,} bytes")
     return bytes(body)

@@ -5,7 +5,7 @@ import os
 import re
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -51,7 +51,10 @@ class Database:
                 parsed, connect_args=options, pool_pre_ping=not self._is_sqlite, hide_parameters=True
             )
             _engines.add(self._engine)
-            self._migrate()
+            with ExitStack() as on_failure:
+                on_failure.callback(self.close)
+                self._migrate()
+                on_failure.pop_all()
         except (exc.ArgumentError, ValueError, ImportError, OSError) as error:
             raise ConfigurationError(f"cannot use the database {self._shown_url}: {error}") from None
 

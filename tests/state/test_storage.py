@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -136,7 +137,7 @@ def test_an_unknown_run_is_not_found(stepper, run_id):
 
 
 def test_the_migrations_build_the_tables_that_the_code_uses(database_url):
-    with Database(database_url).transaction() as connection:
+    with closing(Database(database_url)) as database, database.transaction() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": tables.VERSION_TABLE})
         assert context.get_current_revision() == tables.REVISION
         assert compare_metadata(context, tables.metadata) == []
@@ -144,7 +145,7 @@ def test_the_migrations_build_the_tables_that_the_code_uses(database_url):
 
 def test_a_database_from_a_newer_release_is_refused(tmp_path):
     Database(f"sqlite:///{tmp_path / 'new.db'}").close()
-    with sqlite3.connect(tmp_path / "new.db") as connection:
+    with closing(sqlite3.connect(tmp_path / "new.db")) as connection, connection:
         connection.execute("UPDATE edgewise_schema SET version_num = '9999'")
     with pytest.raises(ConfigurationError, match="newer release"):
         Database(f"sqlite:///{tmp_path / 'new.db'}")
