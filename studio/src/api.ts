@@ -34,10 +34,10 @@ function refusal(status: number, text: string): ApiError {
   }
 }
 
-/** `path` starts with `/api`. Throws an ApiError. */
-export async function request<Answer>(method: string, path: string, body?: unknown, token = session.get().token): Promise<Answer> {
+/** `path` starts with `/api`. A file is sent as it is. Throws an ApiError. */
+async function request<Answer>(method: string, path: string, body?: unknown, token = session.get().token): Promise<Answer> {
   const headers = { authorization: `Bearer ${bytesOf(token ?? "")}`, "content-type": "application/json" };
-  const options = { method, headers, body: body === undefined ? undefined : stringify(body) };
+  const options = { method, headers, body: body === undefined || body instanceof File ? body : stringify(body) };
   let response: Response, text: string;
   try {
     response = await fetch(path, options);
@@ -64,6 +64,7 @@ export const api = {
   checkToken: (token: string) => request<unknown>("GET", "/api/executions?limit=1", undefined, token),
   nodeTypes: () => request<T.NodeType[]>("GET", "/api/node-types"),
   validate: (definition: unknown) => request<T.Verdict>("POST", "/api/validate", definition),
+  convert: (file: File) => request<T.Workflow>("POST", "/api/convert", file),
 
   workflows: () => request<T.WorkflowSummary[]>("GET", "/api/workflows"),
   workflow: (name: string, version?: number) => request<T.Workflow>("GET", workflowPath(name) + queryString({ version })),

@@ -61,8 +61,8 @@ def downloaded(page):
     return json.loads(download.value.path().read_text())
 
 
-def import_text(page, text):
-    file = {"name": "flow.json", "mimeType": "application/json", "buffer": text.encode()}
+def import_text(page, text, encoding="utf-8"):
+    file = {"name": "flow.json", "mimeType": "application/json", "buffer": text.encode(encoding)}
     page.locator("input[type=file]").set_input_files(file)
 
 
@@ -172,7 +172,7 @@ def test_import_download_undo_and_redo(editor):
     page.keyboard.press("Control+Shift+z")
     expect(card(page, "order")).to_have_count(0)
 
-    import_text(page, json.dumps(imported))
+    import_text(page, json.dumps(imported), "utf-16")
     expect(card(page, "order")).to_be_visible()
     assert downloaded(page) == imported
 
@@ -186,6 +186,12 @@ def test_a_file_that_cannot_be_drawn_changes_nothing(editor, refusals, text):
     import_text(editor, text)
     expect(editor.get_by_role("alert")).to_contain_text("flow.json was not imported")
     expect(card(editor, "merge_1")).to_be_visible()
+
+
+def test_a_duplicate_key_in_a_file_is_refused_with_its_place(editor, refusals):
+    refusals.add(422)
+    import_text(editor, '{"nodes": [{"id": "a", "type": "merge",\n "type": "set"}]}')
+    expect(editor.get_by_role("alert")).to_contain_text("line 2, column 2")
 
 
 def test_forms_write_lists_expressions_and_settings(editor):

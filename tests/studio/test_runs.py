@@ -132,6 +132,14 @@ def test_an_arm_with_no_node_is_active_only_if_it_was_taken(page, watch, taken, 
     expect_graph(page, "join: succeeded", f"pick to join: {direct}", f"pick to work: {through}")
 
 
+def test_an_edge_that_leaves_an_arm_at_once_is_active_with_the_arms_nodes(page, watch):
+    branches = [n(name, "branch", branches=[{"label": "a", "condition": name}]) for name in ("true", "false")]
+    nodes = *branches, n("guard", "try_catch"), *(n(name, "merge") for name in ("x", "y", "z", "join"))
+    edges = "true:a>x true:a>join false:a>y false:a>join guard:try>z guard:try>join"
+    watch(flow(*nodes, edges=edges))
+    expect_graph(page, "join: succeeded", "true to join: active", "false to join: inactive", "guard to join: active")
+
+
 def test_parent_and_child_link_to_each_other(page, api, watch):
     api.post("/api/workflows", json=chain(n("inner", "set", value=1), name="the child"))
     run = watch(chain(n("call", "sub_workflow", workflowId="the child")))

@@ -1,4 +1,5 @@
 /** Which arms of which containers each node is in. */
+import { ARM_PER_EDGE, handleOf, THEN } from "../graph/edges";
 import type { Workflow, WorkflowEdge } from "../types";
 
 export interface Arm {
@@ -8,10 +9,7 @@ export interface Arm {
   firstNode: string;
 }
 
-const ARM_PER_EDGE = ["parallel", "race"];
 const CONTAINERS = [...ARM_PER_EDGE, "branch", "try_catch", "loop"];
-
-export const labelOf = (edge: WorkflowEdge) => edge.label || "main";
 
 export function structureOf({ nodes, edges = [] }: Workflow) {
   const vertices = new Map(nodes.map(({ id, type }) => [id, { type, incoming: [] as WorkflowEdge[], outgoing: [] as WorkflowEdge[] }]));
@@ -21,9 +19,9 @@ export function structureOf({ nodes, edges = [] }: Workflow) {
   const armEntered = new Map<WorkflowEdge, Arm>();
   for (const edge of edges) {
     const { type, outgoing } = vertex(edge.source);
-    if (isContainer(edge.source) && labelOf(edge) !== "then") {
-      const twin = ARM_PER_EDGE.includes(type) ? undefined : outgoing.find((other) => labelOf(other) === labelOf(edge));
-      armEntered.set(edge, twin ? armEntered.get(twin)! : { container: edge.source, containerType: type, label: labelOf(edge), firstNode: edge.target });
+    if (isContainer(edge.source) && handleOf(edge) !== THEN) {
+      const twin = ARM_PER_EDGE.includes(type) ? undefined : outgoing.find((other) => handleOf(other) === handleOf(edge));
+      armEntered.set(edge, twin ? armEntered.get(twin)! : { container: edge.source, containerType: type, label: handleOf(edge), firstNode: edge.target });
     }
     outgoing.push(edge);
     vertex(edge.target).incoming.push(edge);

@@ -1,8 +1,9 @@
 /** What went along each edge. A snapshot has only outputs, so this follows the rules of scheduling. */
+import { handleOf, MAIN, THEN } from "../graph/edges";
 import type { EdgeState } from "../graph/GraphView";
 import { isObject, type Json } from "../json";
 import type { Snapshot, WorkflowEdge } from "../types";
-import { labelOf, type Arm, type Structure } from "./arms";
+import type { Arm, Structure } from "./arms";
 import { hasEnded, hasOutput } from "./status";
 
 export function dataflowOf(structure: Structure, run: Snapshot) {
@@ -20,18 +21,20 @@ export function dataflowOf(structure: Structure, run: Snapshot) {
     return containerType === "try_catch" && label === "try" && outputField(container, "error") !== null;
   }
 
-  /** No node of its own tells, so a branch's is taken to have run if no arm with nodes did. */
-  function tookEmptyArm({ container, containerType, label }: Arm): boolean {
-    if (containerType === "try_catch") return label === "finally" || outputField(container, "error") !== null;
+  /** Its nodes tell. A branch's arm that has none is taken to have run if no other arm did. */
+  function wasEntered(arm: Arm): boolean {
+    const { container, containerType, label } = arm;
+    if (containerType === "try_catch") return label !== "catch" || outputField(container, "error") !== null;
     if (containerType !== "branch") return true;
-    const hasRun = (edge: WorkflowEdge) => structure.armEntered(edge) && !structure.armsLeft(edge).length && hasStarted(edge.target);
-    return !structure.vertex(container).outgoing.some(hasRun);
+    const inward = structure.vertex(container).outgoing.filter((edge) => structure.armEntered(edge) && !structure.armsLeft(edge).length);
+    const taken = inward.find((edge) => hasStarted(edge.target));
+    return taken ? structure.armEntered(taken) === arm : !inward.some((edge) => structure.armEntered(edge) === arm);
   }
 
   function hasEmitted(edge: WorkflowEdge): boolean {
     const source = node(edge.source);
-    const handles = source.handles ?? [structure.isContainer(edge.source) ? "then" : "main"];
-    return hasOutput(source) && handles.includes(labelOf(edge));
+    const handles = source.handles ?? [structure.isContainer(edge.source) ? THEN : MAIN];
+    return hasOutput(source) && handles.includes(handleOf(edge));
   }
 
   function stateOf(edge: WorkflowEdge): EdgeState {
@@ -45,7 +48,7 @@ export function dataflowOf(structure: Structure, run: Snapshot) {
     }
     // An edge that leaves an arm settles when the container ends.
     if (![edge.source, ...left.map((arm) => arm.container)].every((id) => hasEnded(node(id).status))) return "pending";
-    const hasValue = entered ? tookEmptyArm(entered) : hasEmitted(edge);
+    const hasValue = entered ? wasEntered(entered) : hasEmitted(edge);
     return hasValue && !left.some(hasFailedOrLost) ? "active" : "inactive";
   }
 
@@ -59,7 +62,7 @@ export function dataflowOf(structure: Structure, run: Snapshot) {
 
   function valueOn(edge: WorkflowEdge): Json {
     const [source, arm] = [node(edge.source), structure.armEntered(edge)];
-    if (!arm) return source.outputs ? (source.outputs[labelOf(edge)] ?? null) : source.output;
+    if (!arm) return source.outputs ? (source.outputs[handleOf(edge)] ?? null) : source.output;
     if (arm.containerType === "loop") return source.item === undefined ? "(over 16 KB, so not kept)" : source.item;
     if (arm.containerType === "try_catch" && arm.label === "catch") return { error: caughtBy(arm.container) };
     return inputsOf(arm.container)[0] ?? null;

@@ -1,10 +1,10 @@
 import { Background, Controls, type Dimensions, type EdgeChange, type NodeChange, ReactFlow, useReactFlow } from "@xyflow/react";
 import { type Dispatch, type DragEvent, type SetStateAction, useMemo, useState } from "react";
+import { MAIN } from "../../graph/edges";
 import { useColorMode } from "../../theme";
 import type { NodeType, Position } from "../../types";
 import { useEditor } from "../context";
 import { connect, move, remove } from "../model/edits";
-import { MAIN } from "../model/handles";
 import { CARD } from "../model/placing";
 import { DRAGGED_TYPE } from "../panels/Palette";
 import { cardsOf, type Wire, wiresOf } from "./elements";

@@ -1,8 +1,9 @@
 import { Handle, type Node, type NodeProps, Position, useUpdateNodeInternals } from "@xyflow/react";
 import { memo, useEffect, useRef } from "react";
+import { MAIN } from "../../graph/edges";
 import { nameOf } from "../../graph/NodeCard";
 import type { WorkflowNode } from "../../types";
-import { handleCaption, MAIN } from "../model/handles";
+import { handleCaption } from "../model/handles";
 import { TypeBadge } from "../TypeBadge";
 
 export type CardNode = Node<{ node: WorkflowNode; handles: string[]; messages: string[] }, "card">;

@@ -1,9 +1,10 @@
 /** The IR as the canvas draws it. Nothing flows back from these, so the canvas's own keys stay out of the IR. */
 import type { Dimensions, Edge } from "@xyflow/react";
+import { handleOf } from "../../graph/edges";
 import { nameOf } from "../../graph/NodeCard";
 import type { Workflow, WorkflowEdge } from "../../types";
 import { edgesOf } from "../model/edits";
-import { handleOf, handlesOf } from "../model/handles";
+import { handlesOf } from "../model/handles";
 import { type NodeTypes, positionOf } from "../model/placing";
 import type { Problem } from "../model/problems";
 import { type CardNode, portOf } from "./NodeCard";

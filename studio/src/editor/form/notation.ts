@@ -6,7 +6,7 @@ export interface Notation {
   read: (text: string) => Json;
 }
 
-export function parseOrUndefined(text: string): Json | undefined {
+function parseOrUndefined(text: string): Json | undefined {
   try {
     return parse(text);
   } catch {

@@ -1,7 +1,8 @@
 /** Changes to the IR. Each copies what it changes and shares the rest, so keys that it does not know are kept. */
+import { handleOf, MAIN } from "../../graph/edges";
 import { isObject } from "../../json";
 import type { NodeType, Position, Workflow, WorkflowEdge, WorkflowNode } from "../../types";
-import { handleOf, handlesInParams, MAIN } from "./handles";
+import { handlesInParams } from "./handles";
 
 export const edgesOf = (workflow: Workflow) => workflow.edges ?? [];
 

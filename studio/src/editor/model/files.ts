@@ -1,10 +1,10 @@
-import { request } from "../../api";
-import { parse, stringify } from "../../json";
+import { api } from "../../api";
+import { stringify } from "../../json";
 import type { Workflow } from "../../types";
 
-/** Takes either format. Faults in the graph are left for the editor to show. */
+/** The server reads it, so it takes what the CLI takes. Faults in the graph are left for the editor to show. */
 export async function readWorkflow(file: File): Promise<Workflow> {
-  const workflow = await request<Workflow>("POST", "/api/convert", parse(await file.text()));
+  const workflow = await api.convert(file);
   const ids = new Set<string>();
   for (const { id } of workflow.nodes) {
     if (ids.has(id)) throw new Error(`Two nodes have the id “${id}”, so its edges cannot be drawn.`);

@@ -1,19 +1,15 @@
+import { ARM_PER_EDGE, MAIN, THEN } from "../../graph/edges";
 import { isObject } from "../../json";
-import type { NodeType, WorkflowEdge, WorkflowNode } from "../../types";
+import type { NodeType, WorkflowNode } from "../../types";
 
-export const MAIN = "main";
-const THEN = "then";
-const HAS_ARM_PER_EDGE = new Set(["parallel", "race"]);
 /** The types whose params name handles: one for each row of a list. */
 const NAMED_IN_PARAMS = new Map([
   ["switch", { list: "cases", key: "handle", last: ["default"] }],
   ["branch", { list: "branches", key: "label", last: [] }],
 ]);
 
-export const handleOf = (edge: WorkflowEdge) => edge.label || MAIN;
-
 export function handleCaption(node: WorkflowNode, handle: string): string {
-  return handle === MAIN && HAS_ARM_PER_EDGE.has(node.type) ? "arms" : handle;
+  return handle === MAIN && ARM_PER_EDGE.includes(node.type) ? "arms" : handle;
 }
 
 /** One for each row, and "" where a row has none yet. */
@@ -35,7 +31,7 @@ export function handlesOf(node: WorkflowNode, type: NodeType | undefined): strin
   const declared = type?.handles ?? [MAIN];
   const handles = naming
     ? [...handlesInParams(node), ...naming.last, ...declared.filter((handle) => handle !== MAIN)]
-    : [...(HAS_ARM_PER_EDGE.has(node.type) ? [MAIN] : []), ...declared];
+    : [...(ARM_PER_EDGE.includes(node.type) ? [MAIN] : []), ...declared];
   // A container's error leaves on `then`.
   if (node.config?.continueOnError && !handles.includes(THEN)) handles.push(MAIN);
   return [...new Set(handles)].filter(Boolean);

@@ -1,9 +1,10 @@
 import { useState } from "react";
+import { handleOf } from "../../graph/edges";
 import { nameOf } from "../../graph/NodeCard";
 import type { WorkflowEdge, WorkflowNode } from "../../types";
 import { useEditor } from "../context";
 import { connect, edgesOf, remove } from "../model/edits";
-import { handleCaption, handleOf, handlesOf } from "../model/handles";
+import { handleCaption, handlesOf } from "../model/handles";
 
 /** A node's edges, for those who do not drag. */
 export function Connections({ node }: { node: WorkflowNode }) {
