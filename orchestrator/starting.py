@@ -1,6 +1,5 @@
 """Starting runs."""
 
-import math
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -9,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from edgewise.orchestrator import jsontext
-from edgewise.orchestrator.definitions.durations import milliseconds
+from edgewise.orchestrator.definitions.durations import milliseconds, unix_ms
 from edgewise.orchestrator.definitions.ir import MAX_PRIORITY, UNNAMED
 from edgewise.orchestrator.definitions.paths import MissingValue, Path
 from edgewise.orchestrator.definitions.reading import encode_definition
@@ -45,7 +44,7 @@ def options_from(priority: int | None, delay: Delay | None, at: datetime | None)
     if at is not None:
         if delay is not None or not isinstance(at, datetime) or at.utcoffset() is None:
             raise InvalidInput(f"at must be a time with a time zone, and given without a delay; it is {at!s}")
-        options["at"] = math.ceil(at.timestamp() * 1000)
+        options["at"] = unix_ms(at)
     return options
 
 

@@ -1,6 +1,5 @@
 """Nodes that wait for a time or an event. The wait is an entry in Redis, and holds no worker."""
 
-import math
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -10,7 +9,7 @@ from edgewise.nodes.builtin.fields import OptionalTimeout
 from edgewise.nodes.builtin.signals import Signal, memo_of
 from edgewise.nodes.call import Call
 from edgewise.nodes.declaring import Params, builtin
-from edgewise.orchestrator.definitions.durations import Duration, milliseconds
+from edgewise.orchestrator.definitions.durations import Duration, milliseconds, unix_ms
 from edgewise.orchestrator.definitions.triggers import EventType
 from edgewise.orchestrator.planning.behaviour import Behaviour
 from edgewise.orchestrator.state.claims import Suspension
@@ -20,10 +19,14 @@ def _describe(behaviour: Behaviour, _: Params) -> None:
     behaviour.allowed_in_scripts = False
 
 
-def _check_plausible(timestamp: datetime) -> datetime:
-    if 19_700_101 <= timestamp.replace(tzinfo=timestamp.tzinfo or UTC).timestamp() <= 21_991_231:
+def _plausible_moment(timestamp: datetime) -> datetime:
+    moment = timestamp.replace(tzinfo=timestamp.tzinfo or UTC)
+    if 19_700_101 <= moment.timestamp() <= 21_991_231:
         raise ValueError("as a Unix time that is in 1970; write a date with dashes, as in 2030-01-31")
-    return timestamp
+    return moment
+
+
+Timestamp = Annotated[datetime, AfterValidator(_plausible_moment)]
 
 
 def _wake(ctx: Call, *_: Any) -> Any:
@@ -37,9 +40,9 @@ def sleep(duration: Duration) -> Suspension:
 
 
 @builtin("sleep_until", describe=_describe, resume=_wake)
-def sleep_until(timestamp: Annotated[datetime, AfterValidator(_check_plausible)]) -> Suspension:
+def sleep_until(timestamp: Timestamp) -> Suspension:
     """Waits until `timestamp`: ISO 8601 (UTC unless it has an offset) or a Unix time. Outputs its input."""
-    return Suspension(wake_at=math.ceil(timestamp.replace(tzinfo=timestamp.tzinfo or UTC).timestamp() * 1000))
+    return Suspension(wake_at=unix_ms(timestamp))
 
 
 def _receive(_: Call, expiry_message: str, signals: list[Signal]) -> dict[str, Any]:

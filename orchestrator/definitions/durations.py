@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, PlainValidator, WithJsonSchema
@@ -43,6 +44,11 @@ def milliseconds(duration: Any) -> int:
     if total > _LONGEST:
         raise ValueError("a duration can be 100 years at most")
     return math.ceil(round(total, 6))
+
+
+def unix_ms(moment: datetime) -> int:
+    """Rounded up, so that nothing starts early."""
+    return math.ceil(moment.timestamp() * 1000)
 
 
 def _check(duration: Any) -> Any:

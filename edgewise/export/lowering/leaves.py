@@ -1,16 +1,15 @@
 """The node types that have no arms. Each function gives statements that set the node's variable."""
 
-import math
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 from pydantic import TypeAdapter
 
 from edgewise.export.lowering.expressions import Translator
 from edgewise.export.lowering.site import Build, Site
 from edgewise.export.syntax import Lines, string
+from edgewise.nodes.builtin.waits import Timestamp
 from edgewise.nodes.secrets import PREFIX
-from edgewise.orchestrator.definitions.durations import milliseconds
+from edgewise.orchestrator.definitions.durations import milliseconds, unix_ms
 
 OWN_TYPE = "only built-in types can be exported, since your own are Python; use a `step`, or call it over HTTP"
 
@@ -116,9 +115,8 @@ def _sleep_until(site: Site) -> Lines:
     if callable(written := site.written("timestamp")):
         time = _checked(site, "timestamp", "asTimestamp")
     else:
-        moment = TypeAdapter(datetime).validate_python(written)
-        moment = moment.replace(tzinfo=moment.tzinfo or UTC)
-        time = f"{math.ceil(moment.timestamp() * 1000)} /* {moment.isoformat()} */"
+        moment = TypeAdapter(Timestamp).validate_python(written)
+        time = f"{unix_ms(moment)} /* {moment.isoformat()} */"
     return [f"{_awaited(site, 'sleepUntil', time)};", *_outputs(site, site.input)]
 
 

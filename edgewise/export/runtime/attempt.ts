@@ -7,7 +7,7 @@ import { errors, outcomes } from "./sandbox.ts";
 import { masked, secretsIn, setting } from "./secrets.ts";
 import { parseJson } from "./values.ts";
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const { NonRetryableError } = errors({});
 // Providers pass values on as JavaScript's own JSON, in which a large integer can keep its digits only as text.
 const { toJson, text, nameAndMessage } = outcomes(parseJson);

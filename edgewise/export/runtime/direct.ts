@@ -1,12 +1,12 @@
 // Runs a script within the request that it answers. Nothing is recorded, so a crash loses the run.
 
-import { attempt, type Steps } from "./attempt.ts";
+import { attempt, LONGEST_TIMER_MS, type Steps } from "./attempt.ts";
 import { Failure, retryDelay } from "./errors.ts";
 import type { Environment, Host, Operation } from "./host.ts";
 
 function sleep({ stopped }: Operation, milliseconds: number): Promise<void> {
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(resolve, Math.min(milliseconds, 2 ** 31 - 1));
+    const timer = setTimeout(resolve, Math.min(milliseconds, LONGEST_TIMER_MS));
     void stopped.then(() => {
       clearTimeout(timer);
       reject(new Error("stopped"));

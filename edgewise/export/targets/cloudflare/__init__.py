@@ -8,6 +8,7 @@ from edgewise.export import syntax
 from edgewise.export.files import copied, slug
 from edgewise.export.program import Adapter, Program
 from edgewise.export.targets.cloudflare import cron, limits
+from edgewise.export.targets.triggers import Inexpressible, fired
 from edgewise.orchestrator.definitions.triggers import CronTrigger
 
 _FOLDER = "src/cloudflare"
@@ -69,9 +70,8 @@ def _schedules(program: Program) -> list[Schedule]:
     for each in program.triggers:
         if isinstance(each.trigger, CronTrigger):
             try:
-                fired = {"fired": each.node_id} if each.node_id else {}
-                schedules.append({"crons": cron.expressions(each.trigger), **fired})
-            except cron.Inexpressible as reason:
+                schedules.append({"crons": cron.expressions(each.trigger), **fired(each)})
+            except Inexpressible as reason:
                 program.refuse(each, str(reason))
     return schedules
 

@@ -3,7 +3,8 @@
 import type { WorkflowStep, WorkflowStepConfig } from "cloudflare:workers";
 import { Canceled, Fault } from "../edgewise/errors.ts";
 import type { Start, Value } from "../edgewise/host.ts";
-import { messageOf, unpack } from "./failures.ts";
+import { unpack } from "../edgewise/packing.ts";
+import { messageOf } from "./failures.ts";
 import { create, hasEnded, instanceId, liveInstance } from "./instances.ts";
 import { sleep } from "./waits.ts";
 

@@ -1,27 +1,23 @@
 """Edgewise's cron triggers as Cloudflare's Cron Triggers: five fields, in UTC, with Sunday as day 1."""
 
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
-from itertools import groupby
+from datetime import UTC
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from edgewise.orchestrator.definitions.triggers import CronTrigger, cron_ticks
+from edgewise.export.targets.triggers import Inexpressible, as_ranges, cron_fields
+from edgewise.orchestrator.definitions.triggers import CronTrigger
 
 _WEEKDAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
 _LAST_DAYS = {CronSim.LAST: "L", CronSim.LAST_WEEKDAY: "LW"}
-
-
-class Inexpressible(Exception):
-    pass
 
 
 def expressions(trigger: CronTrigger) -> list[str]:
     """Together they match the trigger's minutes. Each restricts only one of the two fields for days."""
     if ZoneInfo(trigger.timezone or "UTC").utcoffset(None) != UTC.utcoffset(None):
         raise Inexpressible(f"Cloudflare's cron runs in UTC, not in {trigger.timezone}")
-    cron = cron_ticks(trigger.expression, datetime.now(UTC))
+    cron = cron_fields(trigger)
     if cron.seconds != {0}:
         raise Inexpressible("Cloudflare's cron has no field for seconds")
     time = f"{_field(cron.minutes, range(60))} {_field(cron.hours, range(24))}"
@@ -63,5 +59,4 @@ def _field(values: set[int], whole: range, name: Callable[[int], str] = str) -> 
         return "*"
     if name is str and len(ordered) > 2 and ordered == list(whole[:: ordered[1] - ordered[0]]) and not whole.start:
         return f"*/{ordered[1]}"
-    runs = [[value for _, value in run] for _, run in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])]
-    return ",".join(name(run[0]) if len(run) == 1 else f"{name(run[0])}-{name(run[-1])}" for run in runs)
+    return as_ranges(values, name)

@@ -6,8 +6,9 @@ import type { WorkflowStep, WorkflowStepConfig } from "cloudflare:workers";
 import { attempt } from "../edgewise/attempt.ts";
 import { Failure, Fault, retryDelay } from "../edgewise/errors.ts";
 import type { Call, Environment, Policy, Value } from "../edgewise/host.ts";
+import { pack, unpack } from "../edgewise/packing.ts";
 import { steps } from "../steps.ts";
-import { isLostStep, isTimeout, messageOf, pack, unpack } from "./failures.ts";
+import { isLostStep, isTimeout, messageOf } from "./failures.ts";
 import { sleep } from "./waits.ts";
 
 const LONGEST_STEP_MS = 30 * 60_000;

@@ -3,9 +3,9 @@
 import { WorkflowEntrypoint, type WorkflowEvent, type WorkflowStep } from "cloudflare:workers";
 import { Failure } from "../edgewise/errors.ts";
 import type { Start, Value } from "../edgewise/host.ts";
+import { pack } from "../edgewise/packing.ts";
 import { execute } from "../edgewise/run.ts";
 import { workflow } from "../workflow.ts";
-import { pack } from "./failures.ts";
 import { handlers } from "./handlers.ts";
 import { cloudflareHost } from "./host.ts";
 import { create, type Env, eventType, liveInstance, ownWorkflow } from "./instances.ts";

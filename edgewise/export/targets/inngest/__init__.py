@@ -10,7 +10,8 @@ from edgewise.export.lowering.names import INHERITED
 from edgewise.export.program import Adapter, Program, Step
 from edgewise.export.syntax import literal
 from edgewise.export.targets import node
-from edgewise.export.targets.inngest.cron import Inexpressible, schedule
+from edgewise.export.targets.inngest.cron import schedule
+from edgewise.export.targets.triggers import Inexpressible, fired
 from edgewise.orchestrator.definitions.triggers import CronTrigger, EventTrigger
 from edgewise.orchestrator.errors import Place
 from edgewise.orchestrator.planning.graph import Vertex
@@ -102,8 +103,7 @@ def _triggers(program: Program) -> list[dict[str, Any]]:
             program.refuse(each, str(reason))
             continue
         counts[kind] += 1
-        fired = {"fired": each.node_id} if each.node_id else {}
-        triggers.append({"id": f"{kind}-{counts[kind]}", "on": {kind: value}, **fired})
+        triggers.append({"id": f"{kind}-{counts[kind]}", "on": {kind: value}, **fired(each)})
     return triggers
 
 

@@ -1,18 +1,12 @@
 """A schedule in Inngest's cron, which has five fields, counts weekdays from Sunday as 0, and has no L or #."""
 
-from datetime import UTC, datetime
-from itertools import groupby
-
-from edgewise.orchestrator.definitions.triggers import CronTrigger, cron_ticks
-
-
-class Inexpressible(Exception):
-    pass
+from edgewise.export.targets.triggers import Inexpressible, as_ranges, cron_fields
+from edgewise.orchestrator.definitions.triggers import CronTrigger
 
 
 def schedule(trigger: CronTrigger) -> str:
     """Written anew from the values that each field stands for, since the two dialects read some fields differently."""
-    parsed = cron_ticks(trigger.expression, datetime.now(UTC))
+    parsed = cron_fields(trigger)
     if parsed.seconds != {0}:
         raise Inexpressible("Inngest's cron has no field for seconds")
     plain_weekdays = [day for day in parsed.weekdays if isinstance(day, int)]
@@ -34,5 +28,4 @@ def _field(values: set[int], first: int, last: int, steps: bool = True) -> str:
     step = ordered[1] - ordered[0] if len(ordered) > 2 else 1
     if ordered == list(range(first, last + 1, step)) and (steps or step == 1):
         return "*" if step == 1 else f"*/{step}"
-    runs = [[value for _, value in run] for _, run in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])]
-    return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+    return as_ranges(values)

@@ -4,10 +4,10 @@ import { type GetFunctionInput, Inngest, NonRetriableError } from "inngest";
 import { definition } from "../definition.ts";
 import { Failure } from "../edgewise/errors.ts";
 import type { Start, Value } from "../edgewise/host.ts";
+import { pack } from "../edgewise/packing.ts";
 import { execute } from "../edgewise/run.ts";
 import { tickInput } from "../edgewise/ticks.ts";
 import { workflow } from "../workflow.ts";
-import { packed } from "./failures.ts";
 import { inngestHost } from "./host.ts";
 import { appId, derivedId, RUN, startEventName } from "./names.ts";
 import { CompletionOrder, Replay } from "./replay.ts";
@@ -26,7 +26,7 @@ async function run(context: GetFunctionInput<typeof inngest>, id: string, start:
     return await execute(inngestHost(id, context.step, context.attempt, replay), workflow, start);
   } catch (thrown) {
     // Another replay would fail in the same way.
-    throw new NonRetriableError(thrown instanceof Failure ? packed(thrown) : String(thrown), { cause: thrown });
+    throw new NonRetriableError(thrown instanceof Failure ? pack(thrown) : String(thrown), { cause: thrown });
   } finally {
     replay.end();
   }

@@ -4,9 +4,9 @@ import { type GetStepTools, type Inngest, NonRetriableError, referenceFunction, 
 import { attempt } from "../edgewise/attempt.ts";
 import { Canceled, type Failure, Fault, retryDelay } from "../edgewise/errors.ts";
 import type { Call, Host, Operation } from "../edgewise/host.ts";
+import { pack, unpack } from "../edgewise/packing.ts";
 import { environment } from "../node/environment.ts";
 import { steps } from "../steps.ts";
-import { packed, unpacked } from "./failures.ts";
 import { appId, derivedId, RUN, SIGNAL, signalCondition, startData, startEvent } from "./names.ts";
 import type { Replay } from "./replay.ts";
 
@@ -23,8 +23,8 @@ async function attempted(call: Call, number: number): Promise<string> {
   } catch (thrown) {
     const failure = thrown as Failure;
     const delay = retryDelay(call.policy, failure, number);
-    if (delay === null) throw new NonRetriableError(packed(failure));
-    throw new RetryAfterError(packed(failure), wholeSeconds(delay));
+    if (delay === null) throw new NonRetriableError(pack(failure));
+    throw new RetryAfterError(pack(failure), wholeSeconds(delay));
   }
 }
 
@@ -46,7 +46,7 @@ export function inngestHost(runId: string, step: GetStepTools<Inngest.Any>, atte
           .run(options, async () => (isStopped() ? "null" : attempted(call, attempts + 1)))
           .then((output) => JSON.parse(output))
           .catch((error) => {
-            throw unpacked(error) ?? new Fault("WorkerLost", error.message).at(call.nodeId);
+            throw unpack(error.message) ?? new Fault("WorkerLost", error.message).at(call.nodeId);
           }),
       ),
 
@@ -96,7 +96,7 @@ export function inngestHost(runId: string, step: GetStepTools<Inngest.Any>, atte
 }
 
 function childError(error: Error, workflow: string): Error {
-  const failure = unpacked(error);
+  const failure = unpack(error.message);
   if (failure) return failure;
   if (error.message === "function cancelled") return new Canceled();
   const type = error.message.startsWith("could not find function") ? "NotFound" : "ChildFailed";

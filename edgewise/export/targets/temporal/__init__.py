@@ -1,7 +1,6 @@
 """Temporal: a run is a workflow, a step an activity, an event a signal, and a cron trigger a Schedule."""
 
 import re
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,7 +10,8 @@ from edgewise.export.program import Adapter, Program
 from edgewise.export.syntax import literal
 from edgewise.export.targets import node
 from edgewise.export.targets.temporal.calendars import calendars
-from edgewise.orchestrator.definitions.triggers import CronTrigger, cron_ticks
+from edgewise.export.targets.triggers import cron_fields, fired
+from edgewise.orchestrator.definitions.triggers import CronTrigger
 
 _SDK = {f"@temporalio/{name}": "~1.28.0" for name in ("activity", "client", "common", "worker", "workflow")}
 _MOST_EVENTS = 51_200
@@ -80,7 +80,7 @@ def _is_too_long(name: str) -> bool:
 
 def _crons(program: Program) -> str:
     crons = [
-        ({"fired": each.node_id} if each.node_id else {}) | {"spec": _spec(each.trigger)}
+        fired(each) | {"spec": _spec(each.trigger)}
         for each in program.triggers
         if isinstance(each.trigger, CronTrigger)
     ]
@@ -92,5 +92,4 @@ def _crons(program: Program) -> str:
 
 
 def _spec(trigger: CronTrigger) -> dict[str, Any]:
-    cron = cron_ticks(trigger.expression, datetime.now(UTC))
-    return {"calendars": calendars(cron), "timezone": trigger.timezone or "UTC"}
+    return {"calendars": calendars(cron_fields(trigger)), "timezone": trigger.timezone or "UTC"}
