@@ -45,7 +45,8 @@ def fill(deployment):
             status = "failed" if number % 1000 == 0 else "succeeded"
             run = {"id": f"{number:032x}", "workflow": f"w{number % 97}", "status": status}
             summary = json.dumps({**run, "version": 1})
-            rows.append({**run, "digest": "", "finished_at": "2027", "summary": summary, "snapshot": summary * 5})
+            rest = {"digest": "", "finished_at": "2027", "seq": 1, "summary": summary, "snapshot": summary * 5}
+            rows.append(run | rest)
             if len(rows) == 10_000:
                 connection.execute(tables.runs.insert(), rows)
                 rows.clear()

@@ -101,7 +101,7 @@ def drive(cluster, options):
         until(lambda: time.sleep(0.5) or not leftover_keys(cluster), options.patience)
     wrong = [f"{len(keys)} keys are left over, such as {keys[:5]}"] if (keys := leftover_keys(cluster)) else []
     wrong += [f"a worker exited:\n{w.log.read_text()[-2000:]}" for w in cluster.workers if w.poll() is not None]
-    wrong += workload.faults()
+    wrong += workload.what_is_wrong()
     if wrong:
         print_state(cluster)
     statuses = Counter(run.status for run in cluster.client.list(limit=2 * options.runs) if run.workflow != "blocker")

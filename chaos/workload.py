@@ -55,8 +55,8 @@ class Workload:
         if cancels:
             persistently(earlier.cancel)
 
-    def faults(self):
-        """What is wrong, once every run should have ended."""
+    def what_is_wrong(self):
+        """For when every run should have ended."""
         found = []
         for program, run, may_be_canceled in self.started:
             try:
