@@ -3,13 +3,14 @@
 import hashlib
 import inspect
 import re
+import sys
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, TypeVar
 
 from edgewise.nodes.expressions import Compiler
-from edgewise.nodes.signature import Signature
+from edgewise.nodes.signature import Signature, TaskSignature
 from edgewise.nodes.terms import Expression
 from edgewise.orchestrator.definitions.ir import VERSION_PATTERN, check_queue_name
 from edgewise.orchestrator.planning.behaviour import MAIN, Behaviour, Lane
@@ -47,6 +48,8 @@ class Declared:
     describe_hook: DescribeHook | None = None
     resume: Callable[..., Any] | None = field(default=None, repr=False)
     queue: str | None = None
+    is_task: bool = False
+    """Its function is a Celery task."""
 
     def compile(self, params: Params, compiler: Compiler) -> dict[str, Expression]:
         params = self.signature.given(params)
@@ -71,7 +74,7 @@ user_types: dict[str, Declared] = {}
 def node(
     name: str, *, handles: Sequence[str] = (MAIN,), version: str = "1.0.0", queue: str | None = None
 ) -> Callable[[Function], Function]:
-    """Declares a node type. Its params come from the function's signature, and the function is left as it is."""
+    """Declares a function or a Celery task as a node type, and leaves it as it is. Its signature gives the params."""
     if not isinstance(name, str) or not re.fullmatch(r"[\w.:/@-]{1,255}", name):
         raise ValueError(f'a node type needs a name without spaces, as in @node("shop.charge"), not {name!r}')
     if isinstance(handles, str) or not handles or not all(isinstance(each, str) and each for each in handles):
@@ -86,22 +89,38 @@ def node(
         if name in builtin_types:
             raise ValueError(f"{name!r} is a built-in node type; choose another name")
         if name in user_types and not _is_same_source(user_types[name].function, function):
-            raise ValueError(f"the node type {name!r} is declared already, by {_source(user_types[name].function)}")
-        lane: Lane = "async" if inspect.iscoroutinefunction(function) else "process"
-        user_types[name] = Declared(name, function, Signature(function), lane, tuple(handles), version, queue=queue)
+            raise ValueError(f"the node type {name!r} is declared already, by {source_of(user_types[name].function)}")
+        is_task = _is_celery_task(function)
+        lane: Lane = "async" if not is_task and inspect.iscoroutinefunction(function) else "process"
+        signature = TaskSignature(function) if is_task else Signature(function)
+        user_types[name] = Declared(
+            name, function, signature, lane, tuple(handles), version, queue=queue, is_task=is_task
+        )
         return function
 
     return declare
 
 
-def _source(function: Callable[..., Any]) -> str:
+def _is_celery_task(function: object) -> bool:
+    """By its type, since isinstance() would make a proxy look for its task. Nothing is a task before Celery is used."""
+    if "celery" not in sys.modules:
+        return False
+    from celery import Task
+    from celery.local import Proxy
+
+    return issubclass(type(function), Task | Proxy)
+
+
+def source_of(function: Callable[..., Any]) -> str:
+    if _is_celery_task(function):
+        function = function.run  # type: ignore[attr-defined]
     code = getattr(inspect.unwrap(function), "__code__", None)
     return f"{code.co_name} in {code.co_filename}" if code else repr(function)
 
 
 def _is_same_source(first: Callable[..., Any], second: Callable[..., Any]) -> bool:
     """True when a file is run again, such as a script that is also imported."""
-    return _source(first) == _source(second)
+    return source_of(first) == source_of(second)
 
 
 def builtin(

@@ -60,8 +60,7 @@ class Job:
                 return result if isinstance(result, Outcome) else self._success(result)
             except Exception as raised:
                 error = raised
-        kind = error.type_name if isinstance(error, CodeError) else type(error).__name__
-        return _failure(call, error, presentable(kind), _text_of(error))
+        return failure_from(call, error)
 
     def _limit_keys(self, call: Call) -> Outcome:
         try:
@@ -77,6 +76,10 @@ class Job:
                 return result
         arguments = declared.signature.arguments({key: value(call) for key, value in self._facts.params.items()})
         function = declared.function
+        if declared.is_task:
+            from edgewise.nodes.celery_tasks import run_task  # Celery is slow to import.
+
+            return run_task(call, function, arguments)
         result = function(call, **arguments) if declared.signature.takes_context else function(**arguments)
         return call.runtime.wait(result) if iscoroutine(result) else result
 
@@ -96,6 +99,11 @@ class Job:
 @lru_cache(maxsize=4096)
 def prepare(job: bytes) -> Job:
     return Job(jsontext.decode(job))
+
+
+def failure_from(call: Call, error: BaseException) -> Failure:
+    kind = error.type_name if isinstance(error, CodeError) else type(error).__name__
+    return _failure(call, error, presentable(kind), _text_of(error))
 
 
 def _text_of(error: BaseException) -> str:

@@ -5,7 +5,7 @@ import importlib.util
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib.machinery import SourceFileLoader
@@ -13,12 +13,14 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
-from edgewise.nodes.declaring import user_types
+from edgewise.nodes import django_setup
+from edgewise.nodes.declaring import source_of, user_types
 from edgewise.nodes.secrets import mask
 from edgewise.orchestrator.errors import ConfigurationError
 
 ENTRY_POINT_GROUP = "edgewise.nodes"
 _loading: list[str] = []
+_module_names: dict[str, str] = {}
 
 
 class _ReachedMainProgram(BaseException):
@@ -37,9 +39,36 @@ def is_file_name(source: str) -> bool:
 
 def load_nodes(sources: Iterable[str]) -> None:
     """Raises ConfigurationError, naming the file and line, if a source cannot be imported."""
+    sources, known = list(sources), len(user_types)
+    _set_up_django(sources)
     _load_entry_points()
     for source in sources:
         _load(source, partial(_import_file if is_file_name(source) else _import_module, source))
+        _set_up_django(sources)  # A project's celery.py names the settings as it is imported.
+    if sources or len(user_types) > known:
+        _check_params()
+
+
+def load_file(source: str) -> ModuleType:
+    """Loads it as `load_nodes` does, and returns its module."""
+    load_nodes([source])
+    if name := _module_names.get(source):
+        return sys.modules[name]
+    raise ConfigurationError(f'{source} starts Edgewise as it is imported; put that under `if __name__ == "__main__":`')
+
+
+def _set_up_django(sources: Sequence[str]) -> None:
+    if not (settings := django_setup.pending_settings()):
+        return
+    folder = django_setup.project_folder(Path(each).expanduser().resolve() for each in sources if is_file_name(each))
+    _put_first_on_path(folder)
+    try:
+        django_setup.set_up()
+    except (Exception, SystemExit) as error:
+        is_missing = isinstance(error, ModuleNotFoundError) and f"{settings}.".startswith(f"{error.name}.")
+        cause = f"it is not in {folder}; run this where manage.py is, or set PYTHONPATH" if is_missing else None
+        problem = f"cannot set Django up with {django_setup.SETTINGS_VARIABLE}={settings}: {cause or _explain(error)}"
+        raise ConfigurationError(mask(problem)) from None
 
 
 @cache
@@ -57,14 +86,17 @@ def _load(source: str, action: Callable[[], object]) -> None:
         raise ConfigurationError(mask(f"cannot load nodes from {source}: {_explain(error)}")) from None
     finally:
         _loading.pop()
+
+
+def _check_params() -> None:
+    """Last, since this looks up Celery tasks, and a later source may be the one that makes their app."""
     for declared in user_types.values():
         try:
             declared.signature.model.model_json_schema()
         except Exception as error:
             cause = str(error).partition(". ")[0].partition("\n")[0]
-            raise ConfigurationError(
-                f"{source}: the params of {declared.name!r} cannot come from JSON: {cause}"
-            ) from None
+            problem = f"the params of {declared.name!r} cannot come from JSON: {cause}"
+            raise ConfigurationError(f"{source_of(declared.function)}: {problem}") from None
 
 
 def _explain(error: BaseException) -> str:
@@ -110,6 +142,7 @@ def _import_file(source: str) -> None:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         SourceFileLoader(name, str(path)).exec_module(module)
+    _module_names[source] = name
 
 
 def _is_taken(name: str, root: Path) -> bool:

@@ -24,15 +24,21 @@ class Signature:
         self._key_of: Callable[[str], str] = (lambda name: to_camel(name.removesuffix("_"))) if is_builtin else str
         parameters = list(inspect.signature(function).parameters.values())
         self.takes_context = bool(parameters) and _is_context(parameters[0])
-        parameters = parameters[self.takes_context :]
+        self._named = parameters = parameters[self.takes_context :]
         for parameter in parameters:
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY) or _is_context(parameter):
                 raise TypeError(f"a node takes its context first and its params by name, which rules out {parameter}")
-        self._takes_any_key = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
-        self._parameters = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD]
         self._blankable = {
             self._key_of(each.name) for each in parameters if is_builtin and each.default is not each.empty
         }
+
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return [parameter for parameter in self._named if parameter.kind is not parameter.VAR_KEYWORD]
+
+    @property
+    def _namespace(self) -> dict[str, Any]:
+        return _globals_of(self._function)
 
     def given(self, params: dict[str, Any]) -> dict[str, Any]:
         if not self._blankable:
@@ -43,8 +49,7 @@ class Signature:
     def model(self) -> type[BaseModel]:
         """Built on first use, when the names in the annotations are all defined."""
         annotated = {each.name: each.annotation for each in self._parameters if each.annotation is not each.empty}
-        namespace = getattr(inspect.unwrap(self._function), "__globals__", {})
-        hints = get_type_hints(SimpleNamespace(__annotations__=annotated), namespace, include_extras=True)
+        hints = get_type_hints(SimpleNamespace(__annotations__=annotated), self._namespace, include_extras=True)
         # Numbered fields leave every name free for a param, BaseModel's own included.
         fields: dict[str, Any] = {
             f"p{position}": (
@@ -53,7 +58,8 @@ class Signature:
             )
             for position, each in enumerate(self._parameters)
         }
-        config = ConfigDict(extra="allow" if self._takes_any_key else "forbid")
+        takes_any_key = any(parameter.kind is parameter.VAR_KEYWORD for parameter in self._named)
+        config = ConfigDict(extra="allow" if takes_any_key else "forbid")
         return create_model("Params", __config__=config, **fields)
 
     def problems(self, params: Mapping[str, Any]) -> Iterator[Problem]:
@@ -77,6 +83,29 @@ class Signature:
             raise InvalidParams("; ".join(messages)) from None
         values = zip(self._parameters, vars(checked).values(), strict=True)
         return {parameter.name: value for parameter, value in values} | (checked.model_extra or {})
+
+
+class TaskSignature(Signature):
+    """A Celery task's. It is read on first use, since touching a task's proxy makes Celery settle its app."""
+
+    def __init__(self, task: Any) -> None:
+        self._task, self._key_of, self._blankable, self.takes_context = task, str, set(), False
+
+    @cached_property
+    def _named(self) -> list[inspect.Parameter]:  # type: ignore[override]
+        parameters = inspect.signature(self._task.run).parameters.values()
+        for parameter in parameters:
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                raise TypeError(f"a node takes its params by name, which rules out {parameter}")
+        return [parameter for parameter in parameters if parameter.kind is not parameter.VAR_POSITIONAL]
+
+    @property
+    def _namespace(self) -> dict[str, Any]:
+        return _globals_of(self._task.run)
+
+
+def _globals_of(function: Callable[..., Any]) -> dict[str, Any]:
+    return getattr(inspect.unwrap(function), "__globals__", {})
 
 
 def _is_context(parameter: inspect.Parameter) -> bool:

@@ -131,11 +131,12 @@ class AsyncPool(BasePool):  # type: ignore[misc]
     signal_safe = False
     body_can_be_buffer = True
     engine: ClassVar[Engine]
+    helper_threads: ClassVar[type[ThreadPoolExecutor]] = ThreadPoolExecutor
 
     def on_start(self) -> None:
         self.loop = uvloop.new_event_loop()
         # For DNS and to_thread. The usual few threads would be used up by nodes that block in them.
-        self.loop.set_default_executor(ThreadPoolExecutor(2 * self.limit, "to_thread"))
+        self.loop.set_default_executor(self.helper_threads(2 * self.limit, "to_thread"))
         self._threads = ThreadPoolExecutor(self.limit, "task")
         self._jobs: dict[int, Job] = {}
         self._pids = itertools.count(-2, -1)  # Celery tells jobs apart by pid. No process has these.

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import celery
 from celery.loaders.base import BaseLoader
+from kombu import pools
 from redis.connection import SSLConnection, parse_url
 
 from edgewise.orchestrator.state.sentinel import SCHEME, SentinelUrl
@@ -21,7 +22,7 @@ class _Loader(BaseLoader):  # type: ignore[misc]
 
 
 class App(celery.Celery):  # type: ignore[misc]
-    """Ignores the CELERY_* variables, which belong to the user's own app and would override ours."""
+    """Leaves to the user's own app all that Celery shares: the CELERY_* variables, `current_app` and their tasks."""
 
     def __init__(self, redis_url: str) -> None:
         super().__init__("edgewise", loader=_Loader, fixups=[], set_as_current=False)
@@ -49,7 +50,22 @@ class App(celery.Celery):  # type: ignore[misc]
             worker_enable_prefetch_count_reduction=False,
             worker_cancel_long_running_tasks_on_connection_loss=False,
             worker_pool_start_method="fork",
+            worker_proc_alive_timeout=300,  # The user's worker_process_init handlers may need more than Celery's 4 s.
         )
+
+    def set_current(self) -> None:
+        """A worker calls this and set_default(), after which `shared_task.delay()` would send to our broker."""
+
+    def set_default(self) -> None:
+        pass
+
+    def _task_from_fun(self, *_: Any, **__: Any) -> None:
+        """Celery offers every app a copy of each decorated task."""
+
+    @property
+    def pool(self) -> Any:
+        self.conf.broker_pool_limit = pools.get_limit()  # Any other would resize the pools of every app.
+        return super().pool
 
     def connection_for_read(self, url: str | None = None, **options: Any) -> Any:
         return super().connection_for_read(self._broker_url, **options)

@@ -1,6 +1,7 @@
 """The process of one lane: a Celery worker with the users' nodes loaded. The supervisor runs this module."""
 
 import gc
+import logging
 import multiprocessing
 import os
 import socket
@@ -16,6 +17,7 @@ from celery.exceptions import SecurityWarning
 from celery.worker import state
 from celery.worker.consumer import Consumer
 
+from edgewise.nodes import django_setup
 from edgewise.nodes.catalog import declared_types, deployment_catalog
 from edgewise.nodes.declaring import user_types
 from edgewise.nodes.loading import load_nodes
@@ -29,13 +31,14 @@ from edgewise.orchestrator.state.connection import PREFIX, Connection
 from edgewise.orchestrator.state.presence import Worker
 from edgewise.workers.async_lane import ASYNC_GRACE_SECONDS, TASKS_AT_ONCE, AsyncPool, current_job
 from edgewise.workers.celery_app import WATCHED, App
+from edgewise.workers.coexisting import TheirApp, hide_from_their_handlers
 from edgewise.workers.logs import set_up_logging
 from edgewise.workers.options import GRACE_SECONDS, WorkerOptions
 from edgewise.workers.oversight import Overseer
 from edgewise.workers.process_lane import ProcessRuntime, prepare_child
 from edgewise.workers.processes import Parent, kill_session
 from edgewise.workers.receiving import receive_in_batches
-from edgewise.workers.task import NodeTask
+from edgewise.workers.task import NodeTask, RuntimeFor
 
 _NEW_QUEUES_SECONDS = 0.25
 
@@ -48,16 +51,22 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
     queues = options.queues or sorted({DEFAULT_QUEUE, *(each.queue for each in user_types.values() if each.queue)})
     types = records_of(user_types.values())
     publish(connection, types)
+    runtime_for: RuntimeFor
     if lane == "async":
-        AsyncPool.engine = engine
-        task = NodeTask(connection, lane, options.slice_ms, current_job)
+        AsyncPool.engine, runtime_for = engine, current_job
         pool, concurrency, grace = AsyncPool, TASKS_AT_ONCE, ASYNC_GRACE_SECONDS
     else:
         # Otherwise billiard makes a folder of its own there, which a killed lane would leave behind.
         multiprocessing.current_process()._config["tempdir"] = tempfile.gettempdir()  # type: ignore[attr-defined]
-        signals.worker_process_init.connect(prepare_child)
-        task = NodeTask(connection, lane, options.slice_ms, ProcessRuntime(engine, options.slice_ms).for_task)
+        runtime_for = ProcessRuntime(engine, options.slice_ms).for_task
         pool, concurrency, grace = cast(Any, "prefork"), options.concurrency or os.cpu_count() or 1, GRACE_SECONDS
+    if django_setup.is_set_up():
+        from edgewise.workers.django_connections import ClosingThreads, close_before_forking, with_fresh_connections
+
+        close_before_forking()
+        runtime_for = with_fresh_connections(runtime_for, keeps_thread=lane == "process")
+        AsyncPool.helper_threads = ClosingThreads
+    task = NodeTask(connection, lane, options.slice_ms, runtime_for)
     overseer = Overseer(
         hasty,
         name,
@@ -105,6 +114,19 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
     )
 
 
+def load_project(options: WorkerOptions, lane: Lane) -> None:
+    hide_from_their_handlers()
+    their_app = TheirApp()
+    if lane == "process":  # Now, so that these come before the user's handlers.
+        signals.worker_process_init.connect(prepare_child)
+        signals.worker_process_init.connect(their_app.restore, weak=False)
+    load_nodes(options.nodes)
+    their_app.adopt()
+    logging.getLogger("edgewise.worker").disabled = False  # By default, dictConfig() disables the loggers before it.
+    if lane == "async":  # It has no children, and runs nodes itself.
+        signals.worker_process_init.send(sender=None)
+
+
 def main() -> None:
     options, lane, name = WorkerOptions.inherited(), cast(Lane, sys.argv[1]), sys.argv[2]
     parent = Parent(when_gone=lambda: kill_session(os.getpid()))
@@ -115,7 +137,7 @@ def main() -> None:
     warnings.simplefilter("ignore", SecurityWarning)  # It is about root and pickle, which this app does not accept.
     try:
         current_rule()
-        load_nodes(options.nodes)
+        load_project(options, lane)
         worker = build_worker(options, lane, name)
     except EdgewiseError as error:
         parent.report(error)

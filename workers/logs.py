@@ -42,3 +42,4 @@ def set_up_logging(quiet: bool = False) -> None:
         "tornado",
     ):
         logging.getLogger(name).setLevel(logging.CRITICAL if quiet else logging.WARNING)
+    logging.getLogger("celery.task").setLevel(level)  # The user's own tasks log here.

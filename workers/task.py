@@ -11,6 +11,7 @@ from contextvars import copy_context
 from typing import Any
 
 import celery
+from celery.app import pop_current_task, push_current_task
 
 from edgewise.nodes.call import Runtime
 from edgewise.nodes.catalog import declared_types
@@ -24,6 +25,8 @@ from edgewise.workers.logs import current_node, place_of
 log = logging.getLogger("edgewise.worker")
 _SLOW_CLAIM_SECONDS = 0.1
 _FAILURES_PER_COLLECTION = 20
+RuntimeFor = Callable[[float], AbstractContextManager[Runtime]]
+"""Gives a task its lane's runtime, for a timeout in seconds."""
 
 
 class AttemptFailed(Exception):
@@ -36,20 +39,18 @@ class NodeTask(celery.Task):  # type: ignore[misc]
     throws = (AttemptFailed,)
     typing = False
 
-    def __init__(
-        self,
-        connection: Connection,
-        lane: Lane,
-        slice_ms: int,
-        runtime_for: Callable[[float], AbstractContextManager[Runtime]],
-    ) -> None:
+    def __init__(self, connection: Connection, lane: Lane, slice_ms: int, runtime_for: RuntimeFor) -> None:
         self._connection, self._lane, self._slice, self._runtime_for = connection, lane, slice_ms / 1000, runtime_for
         self._types, self._failures = declared_types(), itertools.count(1)
         lanes = sorted((name, each.lane) for name, each in self._types.items())
         self._profile = hashlib.sha256(repr((lane, lanes)).encode()).hexdigest()[:8]
 
     def run(self, *args: Any) -> Any:
-        return copy_context().run(self._run_slice, *args)  # So that later logs are not put down to its last node.
+        pop_current_task()  # Or the tasks that a node sends would name this one as their parent.
+        try:
+            return copy_context().run(self._run_slice, *args)  # So that later logs are not put down to its last node.
+        finally:
+            push_current_task(self)
 
     def _run_slice(self, queue: str, node_type: str, timeout_ms: int) -> Any:
         request, declared = self.request, self._types.get(node_type)
