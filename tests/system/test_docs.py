@@ -25,8 +25,9 @@ def samples(language):
 @samples("python")
 def test_a_python_sample_runs(text, tmp_path):
     (tmp_path / "sample.py").write_text(text)
-    result = subprocess.run([sys.executable, "sample.py"], cwd=tmp_path, capture_output=True, text=True, timeout=60)
-    assert (result.returncode, result.stderr) == (0, "")
+    command = [sys.executable, *(["-m", "pytest", "-q"] if "\ndef test_" in text else []), "sample.py"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (result.returncode, result.stderr) == (0, ""), result.stdout
 
 
 @samples("json")

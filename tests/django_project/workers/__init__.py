@@ -1,0 +1,1 @@
+"""The project has a package of this name, as Edgewise does."""
