@@ -60,7 +60,7 @@ def _retry(call: Call, task: Any, arguments: dict[str, Any], retry: Retry) -> Fa
     if not isinstance(seconds, int | float):
         seconds = (maybe_make_aware(maybe_iso8601(seconds), task.app.timezone) - datetime.now(UTC)).total_seconds()
     failure = failure_from(call, retry.exc or retry)
-    failure.least_delay_ms = max(math.ceil(seconds * 1000), 0)
+    failure.insists, failure.least_delay_ms = True, max(math.ceil(seconds * 1000), 0)
     return failure
 
 

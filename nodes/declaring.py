@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import math
 import re
 import sys
 from collections.abc import Callable, Container, Mapping, Sequence
@@ -13,7 +14,7 @@ from edgewise.nodes.expressions import Compiler
 from edgewise.nodes.signature import Signature, TaskSignature
 from edgewise.nodes.terms import Expression
 from edgewise.orchestrator.definitions.ir import VERSION_PATTERN, check_queue_name
-from edgewise.orchestrator.planning.behaviour import MAIN, Behaviour, Lane
+from edgewise.orchestrator.planning.behaviour import DEFAULT_TIMEOUT_MS, MAIN, Behaviour, Lane
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Params = dict[str, Any]
@@ -51,6 +52,15 @@ class Declared:
     is_task: bool = False
     """Its function is a Celery task."""
 
+    @property
+    def timeout_ms(self) -> int:
+        """For nodes that set none. A task's soft limit must come first, and leave it time to wrap up."""
+        if not self.is_task:
+            return DEFAULT_TIMEOUT_MS
+        task: Any = self.function
+        seconds: float = task.time_limit or (task.soft_time_limit or 0) + DEFAULT_TIMEOUT_MS / 1000
+        return math.ceil(seconds * 1000)
+
     def compile(self, params: Params, compiler: Compiler) -> dict[str, Expression]:
         params = self.signature.given(params)
         special = self.compile_hook(compiler, params) if self.compile_hook else {}
@@ -61,7 +71,7 @@ class Declared:
         compiler.problems += self.signature.problems(params)
         self.compile(params, compiler)
         behaviour = describe_plain(compiler, self.lane, self.handles, self.queue)
-        behaviour.suspends = self.resume is not None
+        behaviour.suspends, behaviour.timeout_ms = self.resume is not None, self.timeout_ms
         if self.describe_hook:
             self.describe_hook(behaviour, params)
         return behaviour

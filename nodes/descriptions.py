@@ -1,7 +1,7 @@
 """Describing node types to people and editors."""
 
 import inspect
-from typing import Any
+from typing import Any, NotRequired
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import to_json
@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from edgewise.nodes.declaring import Declared
 from edgewise.orchestrator.jsontext import decode
-from edgewise.orchestrator.planning.behaviour import Lane
+from edgewise.orchestrator.planning.behaviour import DEFAULT_TIMEOUT_MS, Lane
 
 
 class Description(TypedDict):
@@ -22,6 +22,8 @@ class Description(TypedDict):
     """The labels that its edges may have, apart from those that its params add."""
     params: dict[str, Any]
     """A JSON Schema."""
+    timeoutMs: NotRequired[int]
+    """For nodes that set none, where it is not the usual one."""
 
 
 class _SchemaOfWhatIsCertain(GenerateJsonSchema):
@@ -37,7 +39,7 @@ class _SchemaOfWhatIsCertain(GenerateJsonSchema):
 def describe(declared: Declared) -> Description:
     generator = GenerateJsonSchema if declared.is_builtin else _SchemaOfWhatIsCertain
     schema = declared.signature.model.model_json_schema(schema_generator=generator)
-    return {
+    description: Description = {
         "type": declared.name,
         "version": declared.version,
         "description": inspect.getdoc(declared.function) or "",
@@ -46,3 +48,6 @@ def describe(declared: Declared) -> Description:
         "handles": [*(arm.label for arm in declared.behaviour({}, ()).arms), *declared.handles],
         "params": decode(to_json(schema, inf_nan_mode="null")),
     }
+    if declared.timeout_ms != DEFAULT_TIMEOUT_MS:
+        description["timeoutMs"] = declared.timeout_ms
+    return description

@@ -55,9 +55,11 @@ class Published:
         if params or self.schema.get("required"):
             compiler.problems += dict.fromkeys(self._problems(params))
         compiler.value(params, ())
-        return describe_plain(
+        behaviour = describe_plain(
             compiler, self.description["lane"], self.description["handles"], self.description["queue"]
         )
+        behaviour.timeout_ms = self.description.get("timeoutMs", behaviour.timeout_ms)
+        return behaviour
 
     @cached_property
     def _validator(self) -> "jsonschema.Draft202012Validator":

@@ -88,6 +88,8 @@ class Failure:
     traceback: str = ""
     retryable: bool = True
     least_delay_ms: int = 0
+    insists: bool = False
+    """The node counts its own retries, and gets this one whatever its settings allow."""
 
 
 @dataclass(slots=True)
@@ -126,7 +128,8 @@ class Claim:
 
     def fail(self, failure: Failure, was_quick: bool) -> int | None:
         """Returns a delay in milliseconds if this task is to carry the retry."""
-        details = dumps(failure.error), failure.traceback, int(failure.retryable), failure.least_delay_ms
+        retry = "insists" if failure.insists else int(failure.retryable)
+        details = dumps(failure.error), failure.traceback, retry, failure.least_delay_ms
         delay: int | None = self._connection.transition(
             "fail", self._task_id, self._holder, self._profile, int(was_quick), *details, self._step
         )

@@ -164,7 +164,7 @@ print(json.dumps([sorted(senders), app.control.ping(), list(ours.control.inspect
 
 
 def test_a_bound_task_retries_with_its_id_and_its_base_class(project):
-    run = project.start_node("shop.charge", {"retries": 2}, amount="4.50", declines=2)
+    run = project.start_node("shop.charge", amount="4.50", declines=2)
     assert delays(run) == [50, 50]
     output = run.wait().output["audited"]
     assert output == {"amount": "4.50", "id": output["id"], "retries": 2, "app": "mysite"}
@@ -178,6 +178,19 @@ def test_a_failed_task_shows_its_own_error(project):
     assert (failed.attempts, failed.error.type, failed.error.message) == (1, "KeyError", "'no stock'")
 
 
+def test_a_task_decides_how_often_it_is_retried(project):
+    run = project.start_node("shop.sync_stock", error="OSError")
+    assert delays(run) == [10] * 4
+    assert (run.wait().error.type, run.wait().error.message) == ("OSError", "no stock")
+    assert project.run_node("shop.charge", amount=1, declines=9).attempts == 4
+
+
+def test_a_time_limit_is_the_timeout_unless_the_node_has_one(project):
+    for settings, limit in [(None, 200), ({"timeoutMs": 300}, 300)]:
+        hung = project.run_node("shop.hang", settings)
+        assert (hung.attempts, hung.error.message) == (1, f"Timed out after {limit} ms")
+
+
 def test_a_task_has_its_soft_limit_and_may_be_ignored_or_replaced(project):
     assert project.run_node("shop.tricks", trick="dawdle").output == "wrapped up"
     assert project.run_node("shop.tricks", trick="replace").output == "in its place"
@@ -187,7 +200,7 @@ def test_a_task_has_its_soft_limit_and_may_be_ignored_or_replaced(project):
 
 
 def test_a_retry_may_name_its_time_but_not_other_arguments(project):
-    run = project.start_node("shop.tricks", {"retries": 1}, trick="eta")
+    run = project.start_node("shop.tricks", trick="eta")
     retrying = next(event for event in run.events(timeout=30) if event.type == "node.retrying")
     assert round(retrying.delay_ms / 60_000) == 60
     run.cancel()

@@ -2,7 +2,7 @@
 --
 -- A verdict is { state = 'succeeded' | 'failed' | 'canceled' | 'skipped' } with
 --   succeeded: output (a handle), halts (it ends its scope), arms (those whose leaving edges count)
---   failed:    error (JSON), retryable, after (the least delay, in ms)
+--   failed:    error (JSON), retryable, insists (on a retry, whatever the limit), after (the least delay, in ms)
 
 local MAX_LOSSES = 3
 local MAX_DELAY_MS = 365 * 86400000 -- Keeps an exponential backoff finite.
@@ -89,7 +89,7 @@ end
 local function retry(node, verdict, task)
   local spec, number = node.spec, retries_made(node) + 1
   local factor = spec.backoff == 'linear' and number or spec.backoff == 'exponential' and 2 ^ math.min(number - 1, 60)
-  local delay = math.min(math.max(spec.delay * (factor or 1), verdict.after or 0), MAX_DELAY_MS)
+  local delay = math.min(math.max((spec.delay or 0) * (factor or 1), verdict.after or 0), MAX_DELAY_MS)
   node.failures, node.losses = node.failures + 1, 0
   count('retries', spec.type, 1)
   emit_for(node, 'node.retrying', ',"attempt":' .. node.attempts .. ',"delayMs":' .. delay .. ',"error":' .. verdict.error)
@@ -151,7 +151,8 @@ function Nodes.conclude(node, verdict, task)
   end
   if spec.limits then Limits.release(node) end
   local failed = verdict.state == 'failed'
-  local retries = failed and verdict.retryable and not node.scope.fields.stopped and retries_made(node) < spec.retries
+  local retries = failed and not node.scope.fields.stopped
+    and (verdict.insists or verdict.retryable and retries_made(node) < spec.retries)
   local may_be_resumed = verdict.state == 'canceled' or failed and not retries and not spec.tolerant
   if wait then Waits.finish(node, may_be_resumed) end
   if failed then put(node.scope, 'x' .. node.index, verdict.error) end

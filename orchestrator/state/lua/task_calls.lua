@@ -136,7 +136,7 @@ hand_in('line_up', function(node, args)
   Dispatch.schedule(node)
 end)
 
--- id, holder, profile, was quick, error, traceback, retryable, least delay, step -> the delay, if Task.retry carries it
+-- id, holder, profile, was quick, error, traceback, retryable (0, 1 or 'insists'), least delay, step -> the delay, if Task.retry carries it
 transition('fail', PROGRESS, function(args)
   local task = held_task(args[1], args[2])
   if not task then return end
@@ -147,6 +147,7 @@ transition('fail', PROGRESS, function(args)
   count_duration(node, tx.now - task.since)
   put(node.scope, 't' .. node.index, args[6] ~= '' and args[6])
   local verdict = { state = 'failed', error = args[5], retryable = args[7] == '1', after = tonumber(args[8]) }
+  verdict.insists = args[7] == 'insists'
   return Nodes.conclude(node, verdict, task)
 end)
 

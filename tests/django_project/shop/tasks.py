@@ -39,6 +39,12 @@ def sync_stock(error: str):
     raise {"OSError": OSError, "KeyError": KeyError}[error]("no stock")
 
 
+@node("shop.hang")
+@shared_task(time_limit=0.2, autoretry_for=(Exception,))
+def hang():
+    time.sleep(60)
+
+
 @node("shop.tricks")
 @shared_task(bind=True, soft_time_limit=0.2)
 def tricks(self, trick: str):
