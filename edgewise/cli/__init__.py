@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from edgewise.cli import definitions, managing, running, serving
-from edgewise.cli.common import CANCELED, INVALID, printable
+from edgewise.cli import definitions, doctor, running, runs, serving, workflows
+from edgewise.cli.output import CANCELED, INVALID, say
 
 
 class _Commands(click.Group):
@@ -20,23 +20,30 @@ class _Commands(click.Group):
 
             if not isinstance(error, EdgewiseError):
                 raise
-            click.echo(f"error: {printable(str(error))}", err=True)
+            say(f"error: {error}", err=True)
             sys.exit(INVALID)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="edgewise")
 def main() -> None:
-    """Run JSON workflow graphs on Redis and Celery."""
+    """Run JSON workflow graphs on Redis and Celery.
+
+    A definition FILE is a JSON file, - for standard input, or flows.py:NAME for one that a Python file holds.
+    """
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
 
 for command in (
     running.run,
     definitions.validate,
+    definitions.convert,
+    definitions.graph,
+    definitions.schema,
     definitions.export,
-    managing.workflows,
-    managing.runs,
+    workflows.workflows,
+    runs.runs,
+    doctor.doctor,
     serving.worker,
     serving.serve,
     serving.dev,

@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from edgewise.cli.common import printable
+from edgewise.cli.output import printable
 from edgewise.cli.progress import Progress, describe, node_label
 from edgewise.client import Run
 from edgewise.orchestrator.views import Event, Snapshot

@@ -1,11 +1,15 @@
-"""Commands that work on a definition and need no server."""
+"""Commands that work on definitions and need no server."""
 
-import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from edgewise.cli.common import INVALID, json_option, nodes_option, print_faults, printable, reporting_faults
+from edgewise.cli.options import json_option, nodes_option
+from edgewise.cli.output import print_json, reporting_faults, say
+
+if TYPE_CHECKING:
+    from edgewise.orchestrator.planning.analysis import Analysis
 
 
 @click.command()
@@ -14,18 +18,69 @@ from edgewise.cli.common import INVALID, json_option, nodes_option, print_faults
 @json_option
 def validate(file: str, nodes: tuple[str, ...], as_json: bool) -> None:
     """Check a definition, and list all of its faults. Exits 0 or 2."""
-    from contextlib import redirect_stdout
-
     import edgewise
-    from edgewise.cli.files import read_definition
+    from edgewise.cli.files import load_node_types, read_definition
 
-    try:
-        with redirect_stdout(sys.stderr):  # A nodes file may print.
-            faults = edgewise.validate(read_definition(file), nodes=nodes)
-    except edgewise.InvalidWorkflow as invalid:
-        faults = invalid.errors
-    print_faults(file, faults, as_json)
-    sys.exit(INVALID if faults else 0)
+    with reporting_faults(file, as_json):
+        definition = read_definition(file)
+        load_node_types(nodes)
+        if faults := edgewise.validate(definition):
+            raise edgewise.InvalidWorkflow(faults)
+    return print_json({"file": file, "valid": True, "errors": []}) if as_json else say(f"{file} is valid")
+
+
+@click.command()
+@click.argument("file")
+@nodes_option
+def convert(file: str, nodes: tuple[str, ...]) -> None:
+    """Print a definition as IR. Exits 0, or 2 if it is invalid."""
+    from edgewise.orchestrator.jsontext import decode
+
+    print_json(decode(_analyse(file, nodes).graph.workflow.to_json()))
+
+
+@click.command()
+@click.argument("file")
+@nodes_option
+def graph(file: str, nodes: tuple[str, ...]) -> None:
+    """Print a definition as a Mermaid flowchart. Exits 0, or 2 if it is invalid."""
+    from edgewise.cli.mermaid import flowchart
+
+    analysis = _analyse(file, nodes)
+    click.echo(flowchart(analysis.graph, analysis.layout).encode())
+
+
+def _analyse(file: str, nodes: tuple[str, ...]) -> "Analysis":
+    """Without `nodes`, a type that is unknown here is taken to be one of the user's own."""
+    from edgewise.cli.files import load_node_types, read_definition
+    from edgewise.nodes.catalog import declared_types
+    from edgewise.orchestrator.definitions.reading import encode_definition
+    from edgewise.orchestrator.errors import suggest
+    from edgewise.orchestrator.planning.analysis import analyse
+
+    with reporting_faults(file):
+        definition = encode_definition(read_definition(file))
+        load_node_types(nodes)
+        catalog = declared_types()
+        analysis = analyse(definition, catalog, allow_unknown_types=not nodes)
+    for name in sorted({node.type for node in analysis.graph.workflow.nodes}.difference(catalog)):
+        say(
+            f"note: nodes of the unknown type {name!r} are not checked without --nodes{suggest(name, catalog)}",
+            err=True,
+        )
+    return analysis
+
+
+@click.command()
+@nodes_option
+def schema(nodes: tuple[str, ...]) -> None:
+    """Print a JSON Schema of definitions, for editors."""
+    from edgewise.cli.files import load_node_types
+    from edgewise.cli.schema import definition_schema
+    from edgewise.nodes.catalog import declared_types
+
+    load_node_types(nodes)
+    print_json(definition_schema(declared_types(), allow_unknown_types=not nodes))
 
 
 @click.command()
@@ -41,7 +96,7 @@ def export(file: str, target: str, folder: Path, force: bool) -> None:
     from edgewise.export import export as project_for
     from edgewise.export.writing import write
 
-    with reporting_faults(file, as_json=False):
+    with reporting_faults(file):
         project = project_for(read_definition(file), target)
     write(project.files, folder, force)
-    click.echo("\n".join(map(printable, [*project.notes, f"Wrote {folder}. Its README.md says how to deploy it."])))
+    say("\n".join([*project.notes, f"Wrote {folder}. Its README.md says how to deploy it."]))

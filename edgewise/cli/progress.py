@@ -5,9 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-import click
-
-from edgewise.cli.common import print_json, printable
+from edgewise.cli.output import print_json, say
 from edgewise.client import Run
 from edgewise.orchestrator.errors import EdgewiseError
 from edgewise.orchestrator.views import Event, Snapshot
@@ -56,16 +54,16 @@ class Progress:
             with suppress(EdgewiseError):
                 missing = run.snapshot().waiting_for or []
                 for each in set(missing).difference(said):
-                    click.echo(printable(f"the run is waiting for {each}"), err=True)
+                    say(f"the run is waiting for {each}", err=True)
                 said = missing
 
     def conclude(self, snapshot: Snapshot) -> None:
         assert snapshot.started_at
         assert snapshot.finished_at
         seconds = (snapshot.finished_at - snapshot.started_at).total_seconds()
-        click.echo(printable(f"{snapshot.workflow} {snapshot.status} in {seconds:.2f} s"))
+        say(f"{snapshot.workflow} {snapshot.status} in {seconds:.2f} s")
         if error := snapshot.error:
-            click.echo(printable(f"node {error.node_id!r} failed: {error.type}: {error.message}"), err=True)
+            say(f"node {error.node_id!r} failed: {error.type}: {error.message}", err=True)
         if snapshot.status == "succeeded":
             print_json(snapshot.output)
 
@@ -77,7 +75,7 @@ class Lines(Progress):
     @staticmethod
     def _show(event: Event) -> None:
         if event.node_id is not None:
-            print(printable(f"{node_label(event)} {describe(event)}"), flush=True)
+            say(f"{node_label(event)} {describe(event)}")
 
 
 @contextmanager

@@ -3,21 +3,13 @@
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import click
 
-from edgewise.cli.common import (
-    EXIT_CODES,
-    concurrency_option,
-    input_option,
-    json_option,
-    nodes_option,
-    plain,
-    print_json,
-    reporting_faults,
-)
+from edgewise.cli.options import concurrency_option, input_option, json_option, nodes_option
+from edgewise.cli.output import EXIT_CODES, print_json, reporting_faults
 
 if TYPE_CHECKING:
     from edgewise.client import Client, Run
@@ -45,7 +37,7 @@ def run(
     It starts a private Redis and workers, unless EDGEWISE_REDIS_URL names a deployment.
     Exits 0 (succeeded), 1 (failed), 2 (invalid) or 130 (canceled with Ctrl-C).
     """
-    from edgewise.cli.files import read_definition, read_value
+    from edgewise.cli.files import python_files, read_definition, read_value
     from edgewise.cli.progress import open_progress
     from edgewise.orchestrator.settings import has_deployment
 
@@ -59,7 +51,7 @@ def run(
     saved = [*called, file] if "sub_workflow" in repr(definitions[file]) and not has_deployment() else called
     with ExitStack() as stack:
         progress = stack.enter_context(open_progress(quiet=as_json))
-        client = stack.enter_context(_connect(nodes, concurrency, progress.workers_output))
+        client = stack.enter_context(_connect(nodes, python_files(definitions), concurrency, progress.workers_output))
         for name in dict.fromkeys(saved):
             with reporting_faults(name, as_json):
                 client.save(definitions[name])
@@ -71,27 +63,33 @@ def run(
                 started.send_event(*event)
             snapshot = progress.follow(started)
         if as_json:
-            print_json(plain(snapshot))
+            print_json(snapshot)
         else:
             progress.conclude(snapshot)
-        # Children that it did not wait for would end with these workers.
-        while not has_deployment() and (busy := client.list("running", limit=1) or client.list("queued", limit=1)):
-            with suppress(TimeoutError):
-                client.run(busy[0].id).wait(0.2)
+        if not has_deployment():
+            _let_children_finish(client)
     sys.exit(EXIT_CODES[snapshot.status])
 
 
-@contextmanager
-def _connect(nodes: tuple[str, ...], concurrency: int | None, output: int) -> Iterator["Client"]:
+def _let_children_finish(client: "Client") -> None:
+    """Those that the run did not wait for would end with the private workers."""
+    while busy := client.list("running", limit=1) or client.list("queued", limit=1):
+        with suppress(TimeoutError):
+            client.run(busy[0].id).wait(0.2)
+
+
+def _connect(
+    nodes: tuple[str, ...], loaded: list[str], concurrency: int | None, output: int
+) -> AbstractContextManager["Client"]:
+    """`loaded` are the Python files that definitions came from. This process has their node types already."""
     from edgewise import Client, embedded
-    from edgewise.nodes.loading import load_nodes
+    from edgewise.cli.files import load_node_types
     from edgewise.orchestrator.settings import has_deployment
 
-    if has_deployment():
-        with redirect_stdout(sys.stderr):
-            load_nodes(nodes)
-    with Client() if has_deployment() else embedded(nodes, concurrency, output=output) as client:
-        yield client
+    if not has_deployment():
+        return embedded([*nodes, *loaded], concurrency, output=output)
+    load_node_types(nodes)
+    return Client()
 
 
 @contextmanager

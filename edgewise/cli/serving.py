@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from edgewise.cli.common import concurrency_option, nodes_option
+from edgewise.cli.options import concurrency_option, nodes_option
 
 
 def _address_options(port: int) -> Callable[[Callable[..., Any]], Any]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, PlainValidator, WithJsonSchema
 
 _DAY = 86_400_000
-_UNITS = {
+UNITS = {
     name: size
     for size, names in {
         1: "ms msec msecs millisecond milliseconds",
@@ -36,7 +36,7 @@ def milliseconds(duration: Any) -> int:
         if re.fullmatch(_NUMBER, text):
             total = float(text)
         elif _TEXT.fullmatch(text):
-            total = sum(float(amount) * _UNITS.get(unit, math.nan) for amount, unit in _PART.findall(text))
+            total = sum(float(amount) * UNITS.get(unit, math.nan) for amount, unit in _PART.findall(text))
     elif isinstance(duration, int | float) and not isinstance(duration, bool):
         total = duration
     if not total >= 0:

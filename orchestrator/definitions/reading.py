@@ -16,7 +16,7 @@ Parsed = TypeVar("Parsed", canvas.Canvas, ir.Workflow)
 _GRAPH_KEYS = {"nodes": {"id", "type"}, "edges": {"source", "target", "label", "sourceHandle"}}
 UNREADABLE = "\ufdd0"
 """Stands in for an id, type or handle that has been reported already. Unicode keeps it out of real text."""
-_RUN_SETTINGS = {*keys_of(canvas.NodeSettings), *keys_of(ir.Config)}
+RUN_SETTINGS = {*keys_of(canvas.NodeSettings), *keys_of(ir.Config)}
 
 
 def encode_definition(definition: Any) -> bytes:
@@ -36,6 +36,8 @@ class Reading:
     def __init__(self, text: bytes, version_of: Callable[[str], str | None]) -> None:
         self._data = jsontext.decode(text)
         self._is_canvas = not is_ir(self._data)
+        if isinstance(self._data, dict):
+            self._data.pop("$schema", None)  # It names a file on the author's machine, and is no part of the workflow.
         self.problems: list[Problem] = []
         self.workflow: ir.Workflow | None = None
         if not isinstance(self._data, dict):
@@ -103,15 +105,15 @@ def _misplaced_keys(parsed: canvas.Canvas | ir.Workflow) -> Iterator[Problem]:
     parts += [(("edges", position), edge) for position, edge in enumerate(parsed.edges) if edge.model_extra]
     for place, part in parts:
         for key in part.model_extra or ():
-            if advice := _advice(type(part), key, frozenset(part.model_fields_set)):
+            if advice := advice_on(type(part), key, frozenset(part.model_fields_set)):
                 yield Problem("misplaced_key", (*place, key), f"unknown key {key!r}; {advice}")
 
 
 @lru_cache(maxsize=1024)
-def _advice(model: type[BaseModel], key: str, given: frozenset[str]) -> str | None:
-    if model is canvas.Node and (key in _RUN_SETTINGS or key == "config"):
+def advice_on(model: type[BaseModel], key: str, given: frozenset[str]) -> str | None:
+    if model is canvas.Node and (key in RUN_SETTINGS or key == "config"):
         return "a canvas node has that in 'settings'"
-    if model is ir.Node and (key in _RUN_SETTINGS or key in {"settings", "params"}):
+    if model is ir.Node and (key in RUN_SETTINGS or key in {"settings", "params"}):
         return f"an IR node has that in {'data' if key == 'params' else 'config'!r}"
     if key == "maxConcurrency" or (model in (canvas.Canvas, ir.Workflow) and key in keys_of(ir.Settings)):
         return "it belongs in the workflow's 'settings'"

@@ -31,17 +31,18 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _strict = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_refuse)
 
 
-def parse(data: bytes | str) -> Any:
+def parse(data: bytes) -> Any:
     """Raises ValueError."""
     try:
-        text = data if isinstance(data, str) else data.decode(json.detect_encoding(data))
+        text = data.decode(json.detect_encoding(data))
         try:
             return _strict.decode(text)
         except _NotStrict:
             raise _locate_leniency(text) from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line}: the text is not UTF-8; save it as UTF-8") from None
+        encoding = error.encoding.upper().removesuffix("-LE").removesuffix("-BE")
+        raise ValueError(f"line {line}: the text is not {encoding}; save it as UTF-8") from None
     except json.JSONDecodeError as error:
         error = _reworded(error)
         raise ValueError(f"line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
@@ -75,6 +76,8 @@ def _reworded(error: json.JSONDecodeError) -> json.JSONDecodeError:
         message = "it is empty"
     elif before.endswith(",") and after.startswith(("}", "]")):
         message, position = "a trailing comma is not allowed", len(before) - 1
+    elif "trailing comma" in error.msg:  # From 3.13 on, Python points at the comma itself.
+        message = "a trailing comma is not allowed"
     elif after.startswith(("//", "/*", "#")):
         message = "a comment is not allowed"
     elif after.startswith(("'", "\u201c", "\u201d", "\u2018")):

@@ -22,11 +22,13 @@ class Analysis(NamedTuple):
     triggers: list[WorkflowTrigger]
 
 
-def analyse(definition: bytes, catalog: Catalog) -> Analysis:
+def analyse(definition: bytes, catalog: Catalog, *, allow_unknown_types: bool = False) -> Analysis:
     """Raises InvalidWorkflow with every fault of the definition, which is JSON in either format."""
     reading = _read(definition, catalog)
     if reading.workflow:
         graph = Graph(reading.workflow, catalog, reading.problems)
+        if allow_unknown_types:
+            reading.problems[:] = [each for each in reading.problems if each.code != "unknown_type"]
         layout = Layout(graph)
         binder = Binder(graph, layout)
         triggers = [] if reading.problems else triggers_of(graph)

@@ -50,7 +50,7 @@ def _library(db: int = 0) -> tuple[str, str]:
 
 
 def without_password(url: str) -> str:
-    return re.sub(r"(?<=password=)[^&]*", "***", re.sub(r"(?<=://)([^:/@]*):.*@", r"\1:***@", url))
+    return re.sub(r"(?<=password=)[^&]*", "***", re.sub(r"(?:(?<=://)|^(?!.*://))([^:/@]*):.*@", r"\1:***@", url))
 
 
 def open_pool(url: str) -> redis.ConnectionPool:
@@ -173,7 +173,7 @@ class Connection:
         if isinstance(error, redis.ResponseError) and not _PASSING.search(f"{error!r} {error}"):
             raise Unavailable(f"{self._name} refused a command: {error}") from None
 
-    def _check_format(self) -> None:
+    def check_format(self) -> None:
         found = int(self.command("GET", f"{PREFIX}format") or FORMAT)
         if found != FORMAT:
             raise ConfigurationError(
@@ -181,7 +181,7 @@ class Connection:
             )
 
     def _load_library(self) -> None:
-        self._check_format()
+        self.check_format()
         try:
             self.send(("SET", f"{PREFIX}format", FORMAT), ("FUNCTION", "LOAD", "REPLACE", self._source))
         except RedisFull:
@@ -201,7 +201,7 @@ class Connection:
     def check(self) -> None:
         """Raises without the usual patience unless Redis answers."""
         with closing(Connection(self.url, patience=0, pool=self.pool)) as probe:
-            probe._check_format()
+            probe.check_format()
             probe.call("get_current", "")  # Any call shows that it can run our Lua, too.
 
     def close(self) -> None:

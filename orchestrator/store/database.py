@@ -36,8 +36,14 @@ def as_stored(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
+def revision_of(connection: Connection) -> str | None:
+    has_schema = inspect(connection).has_table(VERSION_TABLE)
+    return connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")) if has_schema else None
+
+
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, read_only: bool = False) -> None:
+        """With `read_only` it is neither created nor migrated, and connects on first use."""
         self._shown_url = without_password(url)
         try:
             parsed = make_url(re.sub(r"^postgres(?=://)", "postgresql", url))
@@ -46,14 +52,24 @@ class Database:
                 raise ValueError("processes cannot share an in-memory database")
             if not self._is_sqlite and parsed.get_backend_name() != "postgresql":
                 raise ValueError("use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME")
+            if "@" in (parsed.host or ""):  # The driver would quote that part of the password.
+                raise ValueError("an @ in a password must be written %40")
+            self.file = Path(parsed.database or "") if self._is_sqlite else None
             options = {"timeout": 30} if self._is_sqlite else _POSTGRES_OPTIONS
+            if read_only and self.file:
+                # Merely reading a database that nobody has open would leave WAL files beside it.
+                mode = {"mode": "ro"} if os.path.exists(f"{self.file}-wal") else {"mode": "ro", "immutable": "1"}
+                parsed = parsed.set(database=self.file.absolute().as_uri(), query={"uri": "true", **mode})
+            elif read_only:
+                options = options | {"connect_timeout": 2}
             self._engine = create_engine(
                 parsed, connect_args=options, pool_pre_ping=not self._is_sqlite, hide_parameters=True
             )
             _engines.add(self._engine)
             with ExitStack() as on_failure:
                 on_failure.callback(self.close)
-                self._migrate()
+                if not read_only:
+                    self._migrate()
                 on_failure.pop_all()
         except (exc.ArgumentError, ValueError, ImportError, OSError) as error:
             raise ConfigurationError(f"cannot use the database {self._shown_url}: {error}") from None
@@ -80,8 +96,7 @@ class Database:
 
     def _migrate(self) -> None:
         with self.exclusive_transaction() as connection:
-            has_schema = inspect(connection).has_table(VERSION_TABLE)
-            revision = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")) if has_schema else None
+            revision = revision_of(connection)
             if revision and revision > REVISION:
                 raise ValueError("a newer release of Edgewise has changed it; upgrade this one")
             if revision != REVISION:

@@ -1,0 +1,36 @@
+"""What `edgewise doctor` checks. It sends Redis only plain reads, since a call of our Lua would load the library."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from edgewise.cli.checkup import database, redis_server, workers
+from edgewise.orchestrator.errors import EdgewiseError
+from edgewise.orchestrator.settings import default_database_url
+from edgewise.workers.preflight import Finding
+
+
+def examine() -> Iterator[Finding]:
+    database_url = os.environ.get("EDGEWISE_DATABASE_URL") or default_database_url()
+    with ExitStack() as stack:
+        if connection := (yield from redis_server.connect()):
+            stack.callback(connection.close)
+            yield from _guarded("redis.settings", redis_server.settings(connection))
+            yield from _guarded("redis.format", redis_server.stored_format(connection))
+        opened = yield from database.connect(database_url, stack)
+        if not connection:
+            yield Finding("sql.shared", "skipped", "it needs Redis")
+            yield Finding("workers", "skipped", "it needs Redis")
+            return
+        yield from _guarded("sql.shared", database.shared(connection, database_url, opened))
+        yield from _guarded("workers", workers.examine(connection, opened))
+        yield from _guarded("workers.archive", workers.archive(connection))
+
+
+def _guarded(check: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+    """One check that cannot be made must not keep the others from running."""
+    try:
+        yield from findings
+    except EdgewiseError as error:
+        fix = "mend the other problems first, and see that Redis's user may run every command on edgewise:* keys"
+        yield Finding(check, "problem", str(error), fix)

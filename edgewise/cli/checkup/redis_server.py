@@ -1,0 +1,69 @@
+"""Checking Redis."""
+
+from collections.abc import Generator, Iterator, Mapping
+
+from edgewise.orchestrator.errors import ConfigurationError, EdgewiseError
+from edgewise.orchestrator.settings import Deployment, has_deployment
+from edgewise.orchestrator.state.connection import FORMAT, Connection, open_pool, without_password
+from edgewise.workers.preflight import Finding, judge_settings, server_info
+
+_TIMEOUT_SECONDS = 1
+_NEARLY_FULL = 0.9
+
+
+def connect() -> Generator[Finding, None, Connection | None]:
+    if not has_deployment():
+        fix = "set it to your Redis, such as redis://localhost:6379/0; `edgewise run` and `edgewise dev` need none"
+        yield Finding("redis.url", "problem", "EDGEWISE_REDIS_URL is not set", fix)
+        return None
+    url = Deployment.locate().redis_url
+    try:
+        pool = open_pool(url)
+    except ConfigurationError as error:
+        yield Finding("redis.url", "problem", str(error), "write EDGEWISE_REDIS_URL as redis://:PASSWORD@HOST:PORT/0")
+        return None
+    pool.connection_kwargs.update(socket_timeout=_TIMEOUT_SECONDS, socket_connect_timeout=_TIMEOUT_SECONDS)
+    connection = Connection(url, patience=0, pool=pool)
+    try:
+        connection.command("PING")
+    except ConfigurationError as error:
+        yield Finding("redis.login", "problem", str(error), "put the right user and password in EDGEWISE_REDIS_URL")
+    except EdgewiseError as error:
+        yield Finding("redis.reachable", "problem", str(error), "start or mend Redis, or correct EDGEWISE_REDIS_URL")
+    else:
+        yield Finding("redis.reachable", "ok", f"{without_password(url)} answers, and accepts the login")
+        return connection
+    return None
+
+
+def settings(connection: Connection) -> Iterator[Finding]:
+    info = server_info(connection)
+    version = info.get("valkey_version") or info.get("redis_version", "unknown")
+    if (major := version.partition(".")[0]).isdecimal() and int(major) < 7:
+        yield Finding("redis.version", "problem", f"version {version} has no functions", "use Redis 7 or newer")
+    else:
+        yield Finding("redis.version", "ok", f"version {version}")
+    if info.get("role") == "slave":
+        yield Finding("redis.role", "problem", "it is a replica", "name the primary in EDGEWISE_REDIS_URL")
+    yield from judge_settings(info)
+    if info.get("aof_last_write_status") == "err":
+        yield Finding("redis.disk", "problem", "it cannot write its append-only file", "free space on its disk")
+    yield _memory(info)
+
+
+def _memory(info: Mapping[str, str]) -> Finding:
+    used, limit = int(info.get("used_memory", 0)), int(info.get("maxmemory", 0))
+    message = f"it uses {used / 2**20:,.1f} MB" + (f" of {limit / 2**20:,.1f} MB" if limit else ", and has no limit")
+    if not limit or used < _NEARLY_FULL * limit:
+        return Finding("redis.memory", "ok", message)
+    fix = "raise its maxmemory; a full Redis takes no new runs"
+    return Finding("redis.memory", "problem" if used >= limit else "warning", message, fix)
+
+
+def stored_format(connection: Connection) -> Iterator[Finding]:
+    try:
+        connection.check_format()
+    except ConfigurationError as error:
+        yield Finding("redis.format", "problem", str(error), "install the release of Edgewise that the workers have")
+    else:
+        yield Finding("redis.format", "ok", f"runs are kept in format {FORMAT}")

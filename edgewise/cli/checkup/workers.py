@@ -1,0 +1,100 @@
+"""Checking that workers are up, and that no work is left lying."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from typing import get_args
+
+from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.planning.behaviour import Lane
+from edgewise.orchestrator.planning.plan import celery_queue
+from edgewise.orchestrator.state.connection import PREFIX, Connection
+from edgewise.orchestrator.state.presence import Worker
+from edgewise.orchestrator.store.database import Database
+from edgewise.orchestrator.store.workflows import WorkflowStore
+from edgewise.workers.preflight import Finding
+
+_PRESENCE_MS = 15_000
+_UPKEEP_SILENCE_MS = 3_000
+_ARCHIVE_SECONDS = 60  # Longer than it takes for a lost worker's batch to go to another.
+_SAMPLED_RUNS = 100
+
+
+def examine(connection: Connection, database: Database | None) -> Iterator[Finding]:
+    workers = _live_workers(connection)
+    queues = {queue for worker in workers for queue in worker.queues}
+    if workers:
+        yield Finding("workers.up", "ok", f"workers are up, for the queues {', '.join(sorted(queues))}")
+    else:
+        yield Finding("workers.up", "problem", "no worker is up", "start `edgewise worker --nodes FILE`")
+    yield from _queues(connection, queues)
+    if workers and database:
+        yield from _node_types(database, {name for worker in workers for name in worker.types})
+    else:
+        yield Finding("workers.types", "skipped", "it needs a worker and the database")
+
+
+def _now_ms(connection: Connection) -> int:
+    seconds, microseconds = map(int, connection.command("TIME"))
+    return int(seconds * 1000 + microseconds // 1000)
+
+
+def _live_workers(connection: Connection) -> list[Worker]:
+    """One that has stopped stays listed for a while, but the upkeep, which notes every second, ends with the last."""
+    now = _now_ms(connection)
+    if now - int(connection.command("HGET", f"{PREFIX}upkeep", "ticked") or 0) > _UPKEEP_SILENCE_MS:
+        return []
+    listed = connection.command("ZRANGEBYSCORE", f"{PREFIX}workers", now - _PRESENCE_MS, "+inf")
+    return [Worker(*decode(each)) for each in listed]
+
+
+def _queues(connection: Connection, served: set[str]) -> Iterator[Finding]:
+    unserved = {name.decode() for name in connection.command("SMEMBERS", f"{PREFIX}queues")} - served
+    stuck = {queue: count for queue in sorted(unserved) if (count := _ready_nodes(connection, queue))}
+    for queue, count in stuck.items():
+        message = f"{count:,} ready node(s) wait on the queue {queue!r}, which no worker takes"
+        yield Finding("workers.queues", "problem", message, f"start `edgewise worker --queues {queue}`")
+    if not stuck:
+        yield Finding("workers.queues", "ok", "no ready node waits on a queue without a worker")
+
+
+def _ready_nodes(connection: Connection, queue: str) -> int:
+    count = 0
+    for name in (celery_queue(queue, lane) for lane in get_args(Lane)):
+        waiting, messages = connection.send(("ZCARD", f"{PREFIX}ready:{name}"), ("LRANGE", name, 0, -1))
+        # The message of a node that was canceled stays in its list, but has no task.
+        lookups = [("HEXISTS", f"{PREFIX}tasks", decode(message)["headers"]["id"]) for message in messages]
+        count += waiting + sum(connection.send(*lookups) if lookups else ())
+    return count
+
+
+def _node_types(database: Database, known: set[str]) -> Iterator[Finding]:
+    store, users = WorkflowStore(database), defaultdict(list)
+    for summary in store.summaries():
+        if stored := store.ir(summary.name):
+            for name in {node["type"] for node in decode(stored)["nodes"]} - known:
+                users[name].append(summary.name)
+    for name, workflows in sorted(users.items()):
+        message = f"no worker has the node type {name!r}, used by {', '.join(map(repr, workflows))}"
+        yield Finding(
+            "workers.types", "problem", message, "give `edgewise worker` the file that declares it, with --nodes"
+        )
+    if not users:
+        yield Finding("workers.types", "ok", "workers have every node type of the saved workflows")
+
+
+def archive(connection: Connection) -> Iterator[Finding]:
+    """The set's scores say when a run is next tried, so ages come from a sample of the runs themselves."""
+    count, sample = connection.send(("ZCARD", f"{PREFIX}ended"), ("ZRANDMEMBER", f"{PREFIX}ended", _SAMPLED_RUNS))
+    lookups = [("HGET", f"{PREFIX}scope:{run_id.decode()}", "finishedAt") for run_id in sample]
+    ends = [
+        datetime.fromisoformat(end.decode()).timestamp()
+        for end in (connection.send(*lookups) if lookups else ())
+        if end
+    ]
+    age = _now_ms(connection) / 1000 - min(ends) if ends else 0
+    if age <= _ARCHIVE_SECONDS:
+        yield Finding("workers.archive", "ok", f"{count:,} ended run(s) wait to be written to SQL")
+    else:
+        message = f"{count:,} ended run(s) are not in SQL, some after {age:,.0f} s, and take up Redis's memory"
+        yield Finding("workers.archive", "problem", message, "start a worker, or see its log for why SQL refuses them")

@@ -1,0 +1,124 @@
+"""`edgewise runs`: the runs of a deployment."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edgewise.cli.deployment import connect
+from edgewise.cli.options import input_option, json_option
+from edgewise.cli.output import EXIT_CODES, FAILED, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from edgewise.client import Run
+
+
+@click.group()
+def runs() -> None:
+    """Start, list, show, follow and steer the runs of a deployment."""
+
+
+@runs.command()
+@click.argument("name")
+@input_option
+@click.option("--idempotency-key", metavar="KEY", help="For 24 hours, the same key gives the same run.")
+@click.option("--priority", type=int, help="From -100 to 100; higher goes first.")
+@click.option("--delay", metavar="DURATION", help="Start it after this long, such as 10m.")
+@json_option
+def enqueue(name: str, run_input: str | None, as_json: bool, **options: Any) -> None:
+    """Start a saved workflow, and print the run's id."""
+    from edgewise.cli.files import read_value
+
+    run = connect().enqueue(name, read_value(run_input, "--input"), **options)
+    click.echo(json.dumps({"id": run.id}) if as_json else run.id)
+
+
+@runs.command("list")
+@click.option("--status", help="queued, running, waiting, succeeded, failed or canceled.")
+@click.option("--workflow", metavar="NAME")
+@click.option("--before", metavar="ID", help="The last run of the previous page.")
+@click.option("--limit", type=click.IntRange(min=1), default=50, show_default=True)
+@json_option
+def list_runs(as_json: bool, **filters: Any) -> None:
+    """List runs, newest first."""
+    found = connect().list(**filters)
+    if as_json:
+        return print_json(found)
+    rows = [(r.id, r.workflow, r.version, r.status, r.started_at, r.error and r.error.message) for r in found]
+    return print_table("ID WORKFLOW VERSION STATUS STARTED ERROR", rows)
+
+
+@runs.command("show")
+@click.argument("id")
+@json_option
+def show_run(id: str, as_json: bool) -> None:
+    """Show a run and its nodes."""
+    run = connect().get(id)
+    if as_json:
+        return print_json(run)
+    needs = "".join(f", waiting for {each}" for each in run.waiting_for or ())
+    say(f"{run.workflow} version {run.version}: {run.status}{needs}\n")
+    rows = []
+    for name, node in run.nodes.items():
+        output = json.dumps(node.output, ensure_ascii=False) if node.status == "succeeded" else None
+        rows.append(
+            (name, node.status, node.attempts, f"{node.error.type}: {node.error.message}" if node.error else output)
+        )
+    return print_table("NODE STATUS ATTEMPTS RESULT", rows)
+
+
+@runs.command()
+@click.argument("id")
+@json_option
+def follow(id: str, as_json: bool) -> None:
+    """Show a run's events to its end; with --json, one to a line. Exits as `edgewise run` does."""
+    from edgewise.cli.progress import open_progress
+
+    run = connect().run(id)
+    if as_json:
+        snapshot = run.wait(on_event=lambda event: print_json(event, indent=None))
+    else:
+        with open_progress(quiet=False) as progress:
+            snapshot = progress.follow(run)
+        progress.conclude(snapshot)
+    sys.exit(EXIT_CODES[snapshot.status])
+
+
+def _report(run: "Run", was_going: bool, as_json: bool) -> None:
+    status = run.snapshot().status
+    if not was_going:
+        click.echo(f"error: run {run.id} has ended already: it {'was ' * (status == 'canceled')}{status}", err=True)
+        sys.exit(FAILED)
+    click.echo(json.dumps({"id": run.id, "status": status}) if as_json else status)
+
+
+@runs.command()
+@click.argument("id")
+@click.option("--force", is_flag=True, help="Skip its `finally` arms.")
+@json_option
+def cancel(id: str, force: bool, as_json: bool) -> None:
+    """Cancel a run."""
+    run = connect().run(id)
+    _report(run, run.cancel(force), as_json)
+
+
+@runs.command()
+@click.argument("id")
+@json_option
+def resume(id: str, as_json: bool) -> None:
+    """Have a failed or canceled run go on, without running again what succeeded."""
+    _report(connect().run(id).resume(), True, as_json)
+
+
+@runs.command()
+@click.argument("id")
+@click.argument("type")
+@click.option("--payload", metavar="JSON", help="The event's payload, or @FILE.")
+@json_option
+def signal(id: str, type: str, payload: str | None, as_json: bool) -> None:
+    """Send an event to a run's `wait_for_event`."""
+    from edgewise.cli.files import read_value
+
+    run = connect().run(id)
+    _report(run, run.send_event(type, read_value(payload, "--payload")), as_json)

@@ -1,0 +1,81 @@
+"""`edgewise workflows`: the saved workflows of a deployment."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from edgewise.cli.deployment import connect
+from edgewise.cli.options import json_option
+from edgewise.cli.output import cell, print_json, print_table, reporting_faults, say
+
+if TYPE_CHECKING:
+    from edgewise.orchestrator.views import WorkflowTrigger
+
+
+def _describe(entry: "WorkflowTrigger") -> str:
+    fields = entry.trigger.model_dump(exclude={"auth"}, exclude_none=True).values()
+    return " ".join(fields) + (f" (next {cell(entry.next_at)})" if entry.next_at else "")
+
+
+@click.group()
+def workflows() -> None:
+    """Save, list, show and delete the workflows of a deployment."""
+
+
+@workflows.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@json_option
+def save(files: tuple[str, ...], as_json: bool) -> None:
+    """Store each file as a new version, and arm its triggers."""
+    from edgewise.cli.files import read_definition
+
+    client, definitions, saved = connect(), {}, []
+    for file in files:  # None is saved unless all are valid.
+        with reporting_faults(file, as_json):
+            definitions[file] = read_definition(file)
+            client._engine.workflows.compile(definitions[file])
+    for file, definition in definitions.items():
+        with reporting_faults(file, as_json):
+            saved.append(client.save(definition))
+        if not as_json:
+            say(f"saved {saved[-1].name} version {saved[-1].version}")
+    if as_json:
+        print_json(saved)
+
+
+@workflows.command("list")
+@json_option
+def list_workflows(as_json: bool) -> None:
+    """List the saved workflows."""
+    found = connect().workflows()
+    if as_json:
+        return print_json(found)
+    rows = [(each.name, each.version, each.updated_at, ", ".join(map(_describe, each.triggers))) for each in found]
+    return print_table("NAME VERSION SAVED TRIGGERS", rows)
+
+
+@workflows.command("show")
+@click.argument("name")
+@click.option("--version", type=int, help="Default: the latest.")
+@json_option
+def show_workflow(name: str, version: int | None, as_json: bool) -> None:
+    """Show a workflow's nodes, or with --json its IR."""
+    ir = connect().workflow(name, version)
+    if as_json:
+        return print_json(ir)
+    say(f"{name} version {ir['metadata']['version']}\n")
+    targets: dict[str, list[str]] = {}
+    for edge in ir["edges"]:
+        targets.setdefault(edge["source"], []).append(": ".join(filter(None, (edge.get("label"), edge["target"]))))
+    return print_table(
+        "NODE TYPE NEXT", [(n["id"], n["type"], ", ".join(targets.get(n["id"], ()))) for n in ir["nodes"]]
+    )
+
+
+@workflows.command()
+@click.argument("name")
+@json_option
+def delete(name: str, as_json: bool) -> None:
+    """Delete a workflow and stop its triggers. Its runs stay."""
+    connect().delete(name)
+    return print_json({"name": name}, indent=None) if as_json else say(f"deleted {name}")
