@@ -14,6 +14,7 @@ from edgewise.nodes.expressions import Compiler
 from edgewise.nodes.signature import Signature, TaskSignature
 from edgewise.nodes.terms import Expression
 from edgewise.orchestrator.definitions.ir import VERSION_PATTERN, check_queue_name
+from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.planning.behaviour import DEFAULT_TIMEOUT_MS, MAIN, Behaviour, Lane
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -109,6 +110,14 @@ def node(
         return function
 
     return declare
+
+
+def declaration_of(function: Callable[..., Any]) -> Declared:
+    found = [each for each in user_types.values() if each.function is function]
+    if len(found) != 1:
+        problem = "is declared under several names, so give one of them" if found else "is not declared with @node"
+        raise InvalidInput(f"{getattr(function, '__name__', function)!r} {problem}")
+    return found[0]
 
 
 def _is_celery_task(function: object) -> bool:

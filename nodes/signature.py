@@ -1,7 +1,7 @@
 """A node's params, as its function's signature declares them."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
@@ -39,6 +39,11 @@ class Signature:
     @property
     def _namespace(self) -> dict[str, Any]:
         return _globals_of(self._function)
+
+    def by_name(self, args: Sequence[Any], params: dict[str, Any]) -> dict[str, Any]:
+        """The params that a call stands for. Raises TypeError as the call would, or if it needs a task's *args."""
+        inspect.Signature(self._named).bind(*args, **params)
+        return {each.name: value for each, value in zip(self._named, args, strict=False)} | params
 
     def given(self, params: dict[str, Any]) -> dict[str, Any]:
         if not self._blankable:

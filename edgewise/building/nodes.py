@@ -1,17 +1,16 @@
 """A node of a workflow that is being written, and the `>>` that draws its edges."""
 
 from collections.abc import Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
+from edgewise.building.references import Reference, quoted
 from edgewise.building.values import (
     ConcurrencyLimit,
     Duration,
     RateLimit,
-    Reference,
     as_json,
     flow_control,
     given,
-    quoted,
 )
 from edgewise.orchestrator.definitions.ir import Backoff
 from edgewise.orchestrator.definitions.paths import parse_path
@@ -33,7 +32,10 @@ class Source:
             if not isinstance(target, Node) or target._edges is not self._edges:
                 raise InvalidInput(f"an edge from {self.id!r} must lead to a node of the same workflow, not {target!r}")
             self._edges.append(given(source=self.id, target=target.id, sourceHandle=self._handle))
-        return targets
+        return targets or cast(Targets, [self])  # In `a >> [] >> b`, b must still wait for a.
+
+    def __format__(self, spec: str) -> str:
+        raise TypeError(f"{self!r} is no value; for a node's output, write .output")
 
     def __repr__(self) -> str:
         return f"<{f'handle {self._handle!r} of ' if self._handle else ''}node {self.id!r}>"
@@ -47,7 +49,7 @@ class Node(Source):
     def __getitem__(self, handle: str) -> Source:
         """A handle or an arm, as in `check["true"] >> ship`."""
         if not isinstance(handle, str):  # Without this, iterating over a node would never end.
-            raise TypeError(f"a handle's name is text, not {handle!r}")
+            raise TypeError(f"a handle's name is text, as in ['true'], not {handle!r}")
         return Source(self._edges, self.id, handle)
 
     def __rrshift__(self, sources: Sequence[Source]) -> Self:

@@ -1,12 +1,15 @@
-"""The values that params are given: references to what a run will know, and Python's own as JSON."""
+"""Python's values as params and settings."""
 
 import math
-import re
+from collections.abc import Mapping, MappingView, Set, ValuesView
+from dataclasses import fields, is_dataclass
 from datetime import timedelta
-from typing import Any, NoReturn, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
+from pydantic import BaseModel, Secret, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
 
+from edgewise.building.references import Reference
 from edgewise.orchestrator.errors import InvalidInput
 
 Duration = timedelta | float | str
@@ -22,52 +25,37 @@ class RateLimit(ConcurrencyLimit):
     per: Duration
 
 
-class Reference:
-    """A path. As text it is its `{{ }}` expression, so it works in f-strings and in code."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-
-    def __getattr__(self, key: str) -> "Reference":
-        if key.startswith("_"):  # Libraries probe for such names.
-            raise AttributeError(f"for a key that starts with _, write [{key!r}]")
-        return self[key]
-
-    def __getitem__(self, key: str | int) -> "Reference":
-        if isinstance(key, str):
-            return Reference(self._path + (f".{key}" if is_word(key) else f"[{quoted(key)}]"))
-        if type(key) is not int or key < 0:
-            raise InvalidInput(f"a path takes a text or an index from 0, not {key!r}; use code for the rest")
-        return Reference(f"{self._path}[{key}]")
-
-    def __repr__(self) -> str:
-        return f"{{{{{self._path}}}}}"
-
-    def _has_no_value(self, *_: object) -> NoReturn:
-        """Python's own answer would quietly become part of the definition."""
-        raise TypeError(f'{self} has no value until the run; to test it, write code, as in f"{{value}} > 1"')
-
-    __bool__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __iter__ = __contains__ = _has_no_value
-
-
-def is_word(text: str) -> bool:
-    return bool(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text))
-
-
-def quoted(text: str) -> str:
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
-
-
 def as_json(value: Any) -> Any:
     """As pydantic would read it back: models, dates, decimals and the like."""
+    try:
+        return to_jsonable_python(_plain(value), by_alias=True, fallback=_spell)
+    except UnicodeDecodeError:
+        raise InvalidInput("bytes that are not UTF-8 cannot be part of a definition; encode them as text") from None
 
-    def spell(other: object) -> str:
-        if isinstance(other, Reference):
-            return str(other)
-        hint = "; for a node's output, write .output" if hasattr(other, "output") else ""
-        raise InvalidInput(f"a value of type {type(other).__name__} cannot be part of a definition{hint}")
 
-    return to_jsonable_python(value, by_alias=True, fallback=spell)
+def _plain(value: Any) -> Any:
+    """Deals with what pydantic would refuse, or would change without a word."""
+    if isinstance(value, Secret | SecretStr | SecretBytes):
+        raise InvalidInput("a secret cannot be part of a definition, which is stored; write w.env.NAME")
+    if isinstance(value, BaseModel) or (is_dataclass(value) and not isinstance(value, type)):
+        # Pydantic writes it by the model's own rules, so its fields are only checked.
+        names = type(value).model_fields if isinstance(value, BaseModel) else [each.name for each in fields(value)]
+        _plain([getattr(value, name, None) for name in names])
+        return value
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, Set) and not isinstance(value, MappingView):
+        return sorted(map(as_json, value), key=repr)  # Its own order differs from one process to the next.
+    if isinstance(value, list | tuple | range | Set | ValuesView):
+        return [_plain(each) for each in value]
+    return value
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, Reference):
+        return str(value)
+    hint = "; for a node's output, write .output" if hasattr(value, "output") else ""
+    raise InvalidInput(f"a value of type {type(value).__name__} cannot be part of a definition{hint}")
 
 
 def given(**values: Any) -> dict[str, Any]:
@@ -82,4 +70,6 @@ def given(**values: Any) -> dict[str, Any]:
 def flow_control(
     queue: str | None, concurrency: ConcurrencyLimit | None, rate_limit: RateLimit | None
 ) -> dict[str, Any]:
+    if rate_limit is not None and not isinstance(rate_limit, Mapping):
+        raise InvalidInput(f'a rate limit is written {{"limit": 100, "per": "1 minute"}}, not {rate_limit!r}')
     return given(queue=queue, concurrency=concurrency, rateLimit=rate_limit and given(**rate_limit))

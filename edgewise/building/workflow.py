@@ -1,24 +1,22 @@
 """A definition, with a method for each built-in node type."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast, overload
 
 from edgewise.building.nodes import ForEach, Loop, Node
+from edgewise.building.references import Reference, is_word
 from edgewise.building.values import (
     ConcurrencyLimit,
     Duration,
     RateLimit,
-    Reference,
     as_json,
     flow_control,
     given,
-    is_word,
 )
 from edgewise.nodes.catalog import declared_types
 from edgewise.nodes.context import Context
-from edgewise.nodes.declaring import Declared, user_types
+from edgewise.nodes.declaring import declaration_of
 from edgewise.nodes.expressions import Language
 from edgewise.orchestrator.definitions.ir import Kind
 from edgewise.orchestrator.definitions.reading import encode_definition
@@ -79,6 +77,8 @@ class Workflow(Mapping[str, Any]):
         return cast(dict[str, Any], decode(analyse(encode_definition(self), declared_types()).graph.workflow.to_json()))
 
     def _add(self, kind: type[N], id: str, type: str, params: dict[str, Any]) -> N:
+        if not isinstance(id, str):
+            raise InvalidInput(f"a node's id comes first and is text, not {id!r}")
         if id in self._ids:
             raise InvalidInput(f"there is a node {id!r} already")
         record = {"id": id, "type": type, "params": as_json(params)}
@@ -100,12 +100,8 @@ class Workflow(Mapping[str, Any]):
             if args:
                 raise TypeError(f"the params of {type!r} need their names")
             return self._add(Node, id, type, params)
-        declared = _declaration_of(type)
-        signature = inspect.signature(declared.function)
-        context = [None] * declared.signature.takes_context
-        signature.bind(*context, *args, **params)
-        names = list(signature.parameters)[len(context) :]
-        return self._add(Node, id, declared.name, dict(zip(names, args, strict=False)) | params)
+        declared = declaration_of(type)
+        return self._add(Node, id, declared.name, declared.signature.by_name(args, params))
 
     # Triggers
 
@@ -148,7 +144,9 @@ class Workflow(Mapping[str, Any]):
 
     def switch(self, id: str, value: Any, cases: Mapping[str, Any] | Sequence[tuple[str, Any]]) -> Node:
         """`cases` has each handle with what `value` must equal. The last handle is `default`."""
-        pairs = cases.items() if isinstance(cases, Mapping) else cases
+        pairs = list(cases.items() if isinstance(cases, Mapping) else cases)
+        if any(isinstance(pair, str) for pair in pairs):
+            raise InvalidInput(f"the cases of {id!r} need each handle with what the value must equal, not {cases!r}")
         listed = [{"equals": equals, "handle": handle} for handle, equals in pairs]
         return self._add(Node, id, "switch", {"value": value, "cases": listed})
 
@@ -207,6 +205,8 @@ class Workflow(Mapping[str, Any]):
         timeout: Duration | None = None,
     ) -> Node:
         """`workflow` is a saved name. An `input` that is text is JavaScript."""
+        if isinstance(workflow, Mapping):
+            raise InvalidInput(f"{id!r} needs the name of a saved workflow, not its definition")
         params = given(workflowId=workflow, input=input, waitForCompletion=wait_for_completion, timeout=timeout)
         return self._add(Node, id, "sub_workflow", params)
 
@@ -214,7 +214,7 @@ class Workflow(Mapping[str, Any]):
 
     def branch(self, id: str, branches: Mapping[str, Code | None]) -> Node:
         """`branches` has each arm's label with its condition, or None for "else"."""
-        listed = [given(label=label, condition=condition) for label, condition in branches.items()]
+        listed = [given(label=label, condition=condition) for label, condition in dict(branches).items()]
         return self._add(Node, id, "branch", {"branches": listed})
 
     def parallel(self, id: str) -> Node:
@@ -278,11 +278,3 @@ class Workflow(Mapping[str, Any]):
                 name += "_"
         self._variables.add(name)
         return {f"{role}Var": name}
-
-
-def _declaration_of(function: Callable[..., Any]) -> Declared:
-    found = [each for each in user_types.values() if each.function is function]
-    if len(found) != 1:
-        problem = "is declared under several names, so give one of them" if found else "is not declared with @node"
-        raise InvalidInput(f"{getattr(function, '__name__', function)!r} {problem}")
-    return found[0]

@@ -4,11 +4,15 @@ import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from enum import Enum
 from importlib.util import find_spec
 from pathlib import Path
+from types import MappingProxyType
+from typing import Any
 
 import pytest
-from pydantic import BaseModel
+from celery import Celery
+from pydantic import BaseModel, SecretStr
 
 from edgewise import Context, InvalidInput, InvalidWorkflow, Workflow, node, validate
 from edgewise.nodes.declaring import builtin_types
@@ -26,6 +30,23 @@ class Line(BaseModel):
 @node("building.invoice")
 def invoice(ctx: Context, lines: list[Line], due: timedelta = timedelta(0), id: int = 0):
     return [str(lines[0].price), due.days, id]
+
+
+class Box(BaseModel):
+    held: Any
+
+
+class Key(str, Enum):  # noqa: UP042  # Unlike a StrEnum, it is not its value in an f-string.
+    SKU = "sku"
+
+
+app = Celery("building", broker="memory://", set_as_current=False)
+
+
+@node("building.spread")
+@app.task(shared=False)
+def spread(first, *rest, **named):
+    return [first, rest, named]
 
 
 def ir_of(workflows, definition):
@@ -107,6 +128,28 @@ def test_python_values_arrive_as_they_were_given(workflows):
     assert workflows.run(w, 7).output == ["4.50", 30, 7]
 
 
+def test_collections_enums_and_references_inside_models(workflows):
+    w = Workflow()
+    sku = w.input[Key.SKU]
+    w.set(
+        "all", [MappingProxyType({f"{sku}": Key.SKU}), range(2), {"b": 0, "a": 0}.keys(), set("fedcba"), Box(held=sku)]
+    )
+    expected = [{"tea": "sku"}, [0, 1], ["b", "a"], list("abcdef"), {"held": "tea"}]
+    assert workflows.run(w, {"sku": "tea"}).output == expected
+
+
+def test_a_task_takes_arguments_by_position_and_name(workflows):
+    w = Workflow()
+    w.node("a", spread, 1, id=2, type=3)
+    assert workflows.run(w).output == [1, [], {"id": 2, "type": 3}]
+
+
+def test_an_empty_list_does_not_break_a_chain():
+    w = Workflow()
+    w.merge("a") >> [] >> w.merge("b")
+    assert w["edges"] == [{"source": "a", "target": "b"}]
+
+
 def test_an_inner_loop_does_not_hide_an_outer_ones_item(workflows):
     w = Workflow()
     outer = w.for_each("the rows", w.input)
@@ -135,6 +178,18 @@ def test_references_reach_any_id_and_key(workflows):
         (lambda w: w.input.n == 1, TypeError, "no value until the run"),
         (lambda w: bool(w.input.n), TypeError, "no value until the run"),
         (lambda w: list(w.input.items), TypeError, "no value until the run"),
+        (lambda w: f"{w.input.n:.2f}", TypeError, "no value until the run"),
+        (lambda w: "Dear " + w.input.name, TypeError, "no value until the run"),
+        (lambda w: {w.input.name: 1}, TypeError, "no value until the run"),
+        (lambda w: w.input._path, AttributeError, "starts with _"),
+        (lambda w: f"Paid {w.merge('a')}", TypeError, "write .output"),
+        (lambda w: w.set("a", [Box(held={"key": SecretStr("hunter2")})]), InvalidInput, "w.env.NAME"),
+        (lambda w: w.set("a", b"\xff"), InvalidInput, "not UTF-8"),
+        (lambda w: w.node(invoice, "a"), InvalidInput, "id comes first"),
+        (lambda w: w.node("a", spread, 1, 2), TypeError, "too many positional"),
+        (lambda w: w.merge("a").settings(rate_limit="100/m"), InvalidInput, "a rate limit is written"),
+        (lambda w: w.switch("a", 1, ["de", "fr"]), InvalidInput, "each handle with"),
+        (lambda w: w.sub_workflow("a", Workflow("child")), InvalidInput, "name of a saved workflow"),
         (lambda w: w.input[-1], InvalidInput, "index from 0"),
         (lambda w: w.set("b", w.merge("a")), InvalidInput, "write .output"),
         (lambda w: (w.merge("a"), w.merge("a")), InvalidInput, "'a' already"),
