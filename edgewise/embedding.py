@@ -29,7 +29,7 @@ _STOP_SECONDS = 30.0
 _LONGEST_TEMP_FOLDER = 60  # A socket's path can have about 100 bytes.
 
 
-class _EmbeddedClient(Client):
+class EmbeddedClient(Client):
     # No other worker will come, so a run of a type that only this process knows would wait forever.
     _catalog = staticmethod(workers_catalog)
 
@@ -67,7 +67,7 @@ def embedded(
         worker = Subprocess("edgewise.workers.supervisor", options, output=output)
         stack.callback(_stop, worker)
         worker.wait_until_ready()
-        client = stack.enter_context(_EmbeddedClient(options.redis_url, options.database_url))
+        client = stack.enter_context(EmbeddedClient(options.redis_url, options.database_url))
         embedded_types.update(workers_catalog(client._engine.live.connection))
         yield client
         if not data_dir:
@@ -89,7 +89,9 @@ def scratch_folder() -> Iterator[Path]:
 def _claimed(folder: Path) -> Iterator[Path]:
     """Two servers writing to one folder would corrupt it."""
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not folder.exists():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")  # It is often in a repository, and holds runs and a token.
         lock = (folder / "lock").open("w")
     except OSError as error:
         raise ConfigurationError(f"cannot keep data in {folder}: {error.strerror}") from None

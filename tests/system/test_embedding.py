@@ -96,6 +96,18 @@ def test_with_a_data_dir_runs_go_on_the_next_time(tmp_path):
     with embedded(nodes=[probes.__file__], data_dir=folder) as client:
         assert client.run(run.id).wait(30).output == 1
     assert (folder / "edgewise.db").exists()
+    assert (folder / ".gitignore").read_text() == "*\n"
+
+
+def test_a_client_in_a_node_joins_it_whatever_the_environment_names(tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGEWISE_REDIS_URL", f"unix://{tmp_path}/other.sock")
+    monkeypatch.setenv("EDGEWISE_DATABASE_URL", f"sqlite:///{tmp_path}/other.db")
+    (nodes := tmp_path / "listing.py").write_text(
+        "from edgewise import Client, node\nclient = Client()\nnode('my.list')(lambda: client.workflows()[0].name)"
+    )
+    with embedded(nodes=[nodes], concurrency=1) as client:
+        client.save(flow(n("a", "my.list"), name="saved here"))
+        assert client.enqueue("saved here").wait(30).output == "saved here"
 
 
 def test_nothing_outlives_a_killed_program(tmp_path):
