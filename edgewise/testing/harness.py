@@ -1,12 +1,15 @@
 """What the `workflows` fixture gives."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 from unittest.mock import Mock
 
+from edgewise.building.nodes import Node
 from edgewise.client import Client, Definition, Run
 from edgewise.nodes.catalog import declared_types
+from edgewise.nodes.declaring import declaration_of
 from edgewise.nodes.jobs import prepare
+from edgewise.nodes.loading import load_nodes
 from edgewise.nodes.secrets import forget_secrets
 from edgewise.orchestrator.errors import Conflict, NotFound, suggest
 from edgewise.orchestrator.jsontext import decode
@@ -17,9 +20,10 @@ from edgewise.testing.worker import Worker
 
 
 class Harness:
-    """Nodes run only inside these methods, so nothing happens behind a test's back."""
+    """Nodes run only inside these methods and `Run.wait`, so nothing happens behind a test's back."""
 
     def __init__(self, redis: SkippingRedis) -> None:
+        load_nodes([])  # Installed types, which every worker has.
         self.client = Client()
         """For saving child workflows, and for runs that the application has enqueued."""
         self._redis, self._engine = redis, self.client._engine
@@ -32,9 +36,10 @@ class Harness:
         self.client.close()
         forget_secrets()
 
-    def replace(self, node: str, result: Any = None, *, side_effect: Any = None) -> Mock:
-        """Has the node with that id, or every node of that type, call a Mock with its params instead of running."""
-        mock = self._mocks[node] = Mock(name=node, return_value=result, side_effect=side_effect)
+    def replace(self, node: Node | Callable[..., Any] | str, result: Any = None, *, side_effect: Any = None) -> Mock:
+        """Has a node, or every node of a type, call a Mock with its params instead of running."""
+        name = node if isinstance(node, str) else node.id if isinstance(node, Node) else declaration_of(node).name
+        mock = self._mocks[name] = Mock(name=name, return_value=result, side_effect=side_effect)
         return mock
 
     def run(

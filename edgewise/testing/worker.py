@@ -11,6 +11,7 @@ from unittest.mock import Mock
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from edgewise.nodes import django_setup
 from edgewise.nodes.call import Call
 from edgewise.nodes.context import Outputs
 from edgewise.nodes.jobs import Job, prepare
@@ -107,9 +108,26 @@ class Worker:
             raise
 
     def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        return self._loop.call(asyncio.wait_for, coroutine, self._seconds)
+        limited = asyncio.wait_for(coroutine, self._seconds)
+        if django_setup.is_set_up() and not asyncio._get_running_loop():
+            return _with_queries_in_this_thread(self._loop, limited)
+        return self._loop.call(lambda: limited)
 
     @cached_property
     def _loop(self) -> BlockingPortal:
         """In a thread, since the test may be running a loop of its own."""
         return self._resources.enter_context(start_blocking_portal())
+
+
+def _with_queries_in_this_thread(loop: BlockingPortal, coroutine: Coroutine[Any, Any, T]) -> T:
+    """So Django's async ORM is in the test's transaction. async_to_sync alone would give each node a new loop."""
+    from asgiref.sync import AsyncToSync, async_to_sync
+
+    async def with_executor(executor: object) -> T:
+        AsyncToSync.executors.current = executor
+        return await coroutine
+
+    async def hand_over() -> T:
+        return await asyncio.wrap_future(loop.start_task_soon(with_executor, AsyncToSync.executors.current))
+
+    return async_to_sync(hand_over)()

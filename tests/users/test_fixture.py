@@ -1,17 +1,20 @@
 """The `workflows` fixture, used as a user's tests would."""
 
 import asyncio
+import os
 import random
 import re
 import subprocess
 import sys
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
-from edgewise import Client, Conflict, NonRetryableError, NotFound, Outputs, node
+from edgewise import Client, Conflict, NonRetryableError, NotFound, Outputs, Workflow, node
 from tests.support import probes  # noqa: F401
+from tests.support.deployment import RedisServer
 from tests.support.graphs import chain, flow, n, statuses
 from tests.support.programs import LEAVES, check_run, graph_of, random_program, with_limits
 
@@ -25,13 +28,85 @@ def took(snapshot):
     return (snapshot.finished_at - snapshot.started_at) // timedelta(minutes=1)
 
 
+def check_project(folder, tests, count, **env):
+    (folder / "test_theirs.py").write_text(tests)
+    command = [sys.executable, "-m", "pytest", "-W", "error"]
+    result = subprocess.run(command, cwd=folder, env=os.environ | env, capture_output=True, text=True, timeout=60)
+    assert (result.returncode, f"{count} passed" in result.stdout) == (0, True), result.stdout
+
+
 def test_the_manuals_sample_passes_in_a_project_of_its_own(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text()
-    (tmp_path / "test_trial.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
-    result = subprocess.run(
-        [sys.executable, "-m", "pytest", "-W", "error"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (result.returncode, "2 passed" in result.stdout) == (0, True), result.stdout
+    check_project(tmp_path, re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], 2)
+
+
+DJANGO_TESTS = """
+import django
+from django.conf import settings
+from django.db import connection, models, transaction
+
+from edgewise import node
+
+settings.configure(DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}})
+django.setup()
+
+class Order(models.Model):
+    class Meta:
+        app_label = "shop"
+
+@node("shop.count")
+async def count():
+    return await Order.objects.acount()
+
+def test_an_async_node_sees_the_tests_transaction(workflows):
+    with connection.schema_editor() as editor:
+        editor.create_model(Order)
+    with transaction.atomic():
+        Order.objects.create()
+        assert workflows.run({"nodes": [{"id": "a", "type": "shop.count"}]}).output == 1
+
+def test_installed_types_are_loaded(workflows):
+    assert workflows.run({"nodes": [{"id": "a", "type": "plugin.one"}]}).output == 1
+"""
+
+
+def test_a_django_project_with_installed_types(tmp_path):
+    (tmp_path / "plugin.py").write_text("from edgewise import node\nnode('plugin.one')(lambda: 1)")
+    (info := tmp_path / "plugin-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: plugin\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[edgewise.nodes]\nplugin = plugin\n")
+    check_project(tmp_path, DJANGO_TESTS, 2)
+
+
+CLIENT_TESTS = """
+import asyncio, os
+
+import pytest
+
+from edgewise import AsyncClient, Client
+
+URLS = os.environ["EDGEWISE_REDIS_URL"], os.environ["EDGEWISE_DATABASE_URL"]
+client, async_client = Client(), AsyncClient()
+
+@pytest.mark.parametrize("turn", [1, 2])
+def test_every_client_reaches_the_fixture(workflows, turn):
+    async def enqueue():
+        async with async_client:
+            return await (await async_client.enqueue("nap", turn)).wait()
+
+    client.save({"name": "nap", "nodes": [{"id": "a", "type": "sleep", "params": {"duration": "1 day"}}]})
+    with Client(*URLS) as explicit:
+        assert explicit.enqueue("nap", turn).wait().output == turn
+    assert client.enqueue("nap", turn).wait().output == asyncio.run(enqueue()).output == turn
+    assert len(workflows.client.list()) == 3
+"""
+
+
+def test_no_client_reaches_the_deployment_that_it_was_made_for(tmp_path):
+    with closing(RedisServer()) as real:
+        urls = {"EDGEWISE_REDIS_URL": real.url, "EDGEWISE_DATABASE_URL": f"sqlite:///{tmp_path}/real.db"}
+        check_project(tmp_path, CLIENT_TESTS, 2, **urls)
+        assert (real.client.keys(), (tmp_path / "real.db").exists()) == ([], False)
 
 
 def test_loading_the_plugin_loads_no_engine():
@@ -97,6 +172,15 @@ def test_any_kind_of_node_can_be_replaced(workflows):
     snapshot = workflows.run(definition, "a b")
     assert (snapshot.output, statuses(snapshot)["body"]) == ([{"status": 200}, "looped", "NOT SAVED"], "skipped")
     requests.assert_called_once_with(url="https://shop.example/a%20b")
+
+
+def test_a_node_or_a_function_stands_for_its_name(workflows):
+    w = Workflow()
+    first, second = w.node("first", hang), w.node("second", hang)
+    [first, second] >> w.merge("both")
+    workflows.replace(first, 1)
+    workflows.replace(hang, 2)
+    assert workflows.run(w).output == [1, 2]
 
 
 def test_a_replaced_node_still_fails_for_its_expressions_and_errors(workflows):
