@@ -27,6 +27,11 @@ def celery_queue(name: str, lane: Lane) -> str:
     return f"edgewise.{name}.{lane}"
 
 
+def queue_of(node: ir.Node, types_queue: str | None, workflow: ir.Workflow) -> str:
+    config, settings = node.config, workflow.settings
+    return (config and config.queue) or types_queue or (settings and settings.queue) or DEFAULT_QUEUE
+
+
 @dataclass(frozen=True)
 class Plan:
     workflow: ir.Workflow
@@ -106,8 +111,7 @@ class _Compiler:
         return records_of(declared, [self._limits_owner, *node_id]) if declared else ([], [])
 
     def _queue(self, vertex: Vertex) -> str:
-        config, settings = vertex.node.config, self._graph.workflow.settings
-        return (config and config.queue) or vertex.behaviour.queue or (settings and settings.queue) or DEFAULT_QUEUE
+        return queue_of(vertex.node, vertex.behaviour.queue, self._graph.workflow)
 
     def _value_field(self, vertex: Vertex, handle: int) -> str:
         return f"v{self._layout.index[vertex]}.{handle}"

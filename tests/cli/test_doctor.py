@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from edgewise.orchestrator.state.presence import Worker, announce
 from edgewise.orchestrator.store.database import Database
 from tests.support.deployment import RedisServer, free_port
 from tests.support.graphs import flow, n
@@ -32,7 +33,10 @@ def test_a_deployment_from_healthy_to_abandoned(cli, doctor, deployment, tmp_pat
     assert "ok       workers.up " in cli("doctor", env=deployment.env).stdout
     assert doctor(deployment.redis.url)["sql.shared"].startswith("problem")
 
-    deployment.client.save(flow(n("a", "probe.add"), name="adding"))
+    deployment.client.save(flow(n("a", "probe.add"), name="adding", settings={"queue": "bare"}))
+    assert doctor(*urls)["workers.types"].startswith("warning: no worker takes the queue 'bare'")
+    announce(deployment.client._engine.live.connection, Worker("bare", ["bare"], ["set"]))
+    assert doctor(*urls)["workers.types"].startswith("problem: no worker of the queue 'bare' has")
     with closing(sqlite3.connect(tmp_path / "edgewise.db")) as database, database:
         database.execute("UPDATE edgewise_versions SET ir = replace(ir, 'probe.add', 'probe.gone')")
     runs = deployment.client.enqueue_many(flow(n("a", "probe.add", {"queue": "gpu"})), range(7))

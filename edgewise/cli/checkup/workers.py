@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import get_args
 
+from edgewise.nodes.published import fetch_published
+from edgewise.orchestrator.definitions import ir
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.behaviour import Lane
-from edgewise.orchestrator.planning.plan import celery_queue
+from edgewise.orchestrator.planning.plan import celery_queue, queue_of
 from edgewise.orchestrator.state.connection import PREFIX, Connection
-from edgewise.orchestrator.state.presence import Worker
+from edgewise.orchestrator.state.presence import Worker, what_is_missing
 from edgewise.orchestrator.store.database import Database
 from edgewise.orchestrator.store.workflows import WorkflowStore
 from edgewise.workers.preflight import Finding
@@ -29,7 +31,7 @@ def examine(connection: Connection, database: Database | None) -> Iterator[Findi
         yield Finding("workers.up", "problem", "no worker is up", "start `edgewise worker --nodes FILE`")
     yield from _queues(connection, queues)
     if workers and database:
-        yield from _node_types(database, {name for worker in workers for name in worker.types})
+        yield from _node_types(_saved_nodes(connection, database), workers)
     else:
         yield Finding("workers.types", "skipped", "it needs a worker and the database")
 
@@ -68,19 +70,32 @@ def _ready_nodes(connection: Connection, queue: str) -> int:
     return count
 
 
-def _node_types(database: Database, known: set[str]) -> Iterator[Finding]:
+def _saved_nodes(connection: Connection, database: Database) -> dict[tuple[str, str], list[str]]:
+    """Each queue and type that they have, with the workflows that use it."""
     store, users = WorkflowStore(database), defaultdict(list)
+    queues = {name: each.description["queue"] for name, each in fetch_published(connection).items()}
     for summary in store.summaries():
         if stored := store.ir(summary.name):
-            for name in {node["type"] for node in decode(stored)["nodes"]} - known:
-                users[name].append(summary.name)
-    for name, workflows in sorted(users.items()):
-        message = f"no worker has the node type {name!r}, used by {', '.join(map(repr, workflows))}"
-        yield Finding(
-            "workers.types", "problem", message, "give `edgewise worker` the file that declares it, with --nodes"
-        )
-    if not users:
-        yield Finding("workers.types", "ok", "workers have every node type of the saved workflows")
+            workflow = ir.Workflow.model_validate_json(stored)
+            for need in {(queue_of(node, queues.get(node.type), workflow), node.type) for node in workflow.nodes}:
+                users[need].append(summary.name)
+    return users
+
+
+def _node_types(saved: dict[tuple[str, str], list[str]], workers: list[Worker]) -> Iterator[Finding]:
+    lacking = [(need, names) for need, names in sorted(saved.items()) if what_is_missing(workers, *need)]
+    for (queue, node_type), names in lacking:
+        used = f"the node type {node_type!r}, used by {', '.join(map(repr, names))}"
+        fix = f"start `edgewise worker --queues {queue}`, and give it the file that declares the type with --nodes"
+        if not any(node_type in worker.types for worker in workers):
+            yield Finding("workers.types", "problem", f"no worker has {used}", fix)
+        elif any(queue in worker.queues for worker in workers):
+            yield Finding("workers.types", "problem", f"no worker of the queue {queue!r} has {used}", fix)
+        else:  # Its workers may start on demand, and those of `edgewise dev` take a queue up with its first run.
+            fix = f"start `edgewise worker --queues {queue}`; `edgewise dev` needs none"
+            yield Finding("workers.types", "warning", f"no worker takes the queue {queue!r} for {used}", fix)
+    if not lacking:
+        yield Finding("workers.types", "ok", "each node of the saved workflows has a worker with its type and queue")
 
 
 def archive(connection: Connection) -> Iterator[Finding]:
