@@ -85,7 +85,10 @@ def _read(file: str) -> bytes:
         with sys.stdin.buffer if file == "-" else open(os.path.expanduser(file), "rb") as stream:
             data = stream.read(_MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise ValueError(f"cannot read the file: {error.strerror}") from None
+        module, colon, name = file.rpartition(":")
+        path = f"{module.replace('.', os.sep)}.py"
+        hint = f"; for a definition in Python, write {path}:{name}" if colon and os.path.isfile(path) else ""
+        raise ValueError(f"cannot read the file: {error.strerror}{hint}") from None
     if len(data) > _MAX_FILE_BYTES:
         raise ValueError(f"the file is too large; the limit is {MAX_BYTES:,} bytes of compact JSON")
     return data

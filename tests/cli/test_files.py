@@ -110,3 +110,27 @@ def test_a_python_files_definition_is_chosen_by_name(cli, write, monkeypatch, na
     result = cli("validate", f"{file}{name}")
     assert result.exit_code == (2 if words else 0)
     assert (words or "is valid") in result.output
+
+
+def test_a_module_in_place_of_a_file_gets_the_spelling(cli, write, monkeypatch):
+    monkeypatch.chdir(write("", "flows.py").parent)
+    assert "write flows.py:order" in cli("validate", "flows:order").stderr
+
+
+def test_a_python_files_definition_is_saved_under_its_name(cli, write, client, env, monkeypatch):
+    file = write(f"kept = {flow(n('a', 'merge'))}", "saved-flows.py")
+    monkeypatch.syspath_prepend(file.parent)
+    assert cli("workflows", "save", f"{file}:kept", env=env).stdout == "saved kept version 1\n"
+    assert client.enqueue("kept", 1).wait(30).output == [1]
+    client.delete("kept")
+
+
+def test_an_input_may_be_in_the_home_folder(cli, write, env):
+    home = {"HOME": str(write(7, "input.json").parent)}
+    result = cli("run", write(DEFINITION), "--input", "@~/input.json", "--json", env=env | home)
+    assert json.loads(result.stdout)["output"] == ["日本 😀", 7]
+
+
+def test_standard_input_serves_one_argument(cli):
+    result = cli("run", "-", "--input", "@-", input=json.dumps(DEFINITION))
+    assert (result.exit_code, "only once" in result.stderr) == (2, True)
