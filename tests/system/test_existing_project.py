@@ -140,13 +140,12 @@ ours, senders = App(app.conf.broker_url), set()
 ours.control.enable_events(reply=True, limit=2, timeout=30)
 with app.connection() as connection:
     def on_event(event):
+        if not senders:  # Only a first event, a heartbeat, shows that Kombu has subscribed.
+            Client().enqueue({"nodes": [{"id": "it", "type": "shop.backend"}]}).wait(30)
+            ship.delay("watched")
         senders.add(event["hostname"])
-        receiver.should_stop = event["type"] == "task-succeeded"
-    def on_ready(*_, **__):
-        Client().enqueue({"nodes": [{"id": "it", "type": "shop.backend"}]}).wait(30)
-        ship.delay("watched")
+        receiver.should_stop |= event["type"] == "task-succeeded"
     receiver = app.events.Receiver(connection, handlers={"*": on_event})
-    receiver.on_consume_ready = on_ready
     receiver.capture(limit=None, timeout=30)
 ours.control.disable_events()
 ship.apply_async(["much later"], countdown=3600)
