@@ -1,7 +1,7 @@
 """Turning the application's own clients to the test's engine, so that no test reaches a real deployment."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from typing import Any
@@ -12,14 +12,14 @@ from edgewise.async_client import AsyncClient, AsyncRun
 from edgewise.client import Client, Run
 from edgewise.embedding import EmbeddedClient
 from edgewise.orchestrator.async_following import AsyncFollower
-from edgewise.orchestrator.views import Snapshot
+from edgewise.orchestrator.views import Event, Snapshot
 from edgewise.testing.harness import Harness
 
 
 @contextmanager
 def redirected_to(harness: Harness) -> Iterator[None]:
     """The environment is not enough: a client may have been made at import, or with URLs from the settings."""
-    engine, wait, async_wait = harness.client._engine, Run.wait, AsyncRun.wait
+    engine, async_wait, async_events = harness.client._engine, AsyncRun.wait, AsyncRun.events
 
     def engine_of(client: Client) -> Any:
         return vars(client)["_engine"] if isinstance(client, EmbeddedClient) else engine
@@ -28,20 +28,30 @@ def redirected_to(harness: Harness) -> Iterator[None]:
     def follower_of(_: AsyncClient) -> AsyncFollower:
         return followers.enter_context(closing(AsyncFollower(engine)))
 
-    # No worker runs in the background, so a plain wait would never end.
-    def finish_and_wait(run: Run, *args: Any, **options: Any) -> Snapshot:
-        if run._engine is engine:
-            harness.finish(run)
-        return wait(run, *args, **options)
+    # No worker runs in the background, so waiting for a run or following it would never end.
+    def after_finishing(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(run: Run, *args: Any, **options: Any) -> Any:
+            if run._engine is engine:
+                harness.finish(run)
+            return method(run, *args, **options)
+
+        return call
 
     async def finish_and_await(run: AsyncRun, *args: Any, **options: Any) -> Snapshot:
         await asyncio.to_thread(harness.finish, run.id)
         return await async_wait(run, *args, **options)
 
+    async def finish_and_follow(run: AsyncRun, *args: Any, **options: Any) -> AsyncIterator[Event]:
+        await asyncio.to_thread(harness.finish, run.id)
+        async for event in async_events(run, *args, **options):
+            yield event
+
     with ExitStack() as followers, pytest.MonkeyPatch.context() as patch:
         _overrule(patch, Client, "_engine", engine_of)
         _overrule(patch, AsyncClient, "_follower", follower_of)
-        patch.setattr(Run, "wait", finish_and_wait)
+        patch.setattr(Run, "wait", after_finishing(Run.wait))
+        patch.setattr(Run, "events", after_finishing(Run.events))
+        patch.setattr(AsyncRun, "events", finish_and_follow)
         patch.setattr(AsyncRun, "wait", finish_and_await)
         yield
 

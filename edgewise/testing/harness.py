@@ -20,7 +20,7 @@ from edgewise.testing.worker import Worker
 
 
 class Harness:
-    """Nodes run only inside these methods and `Run.wait`, so nothing happens behind a test's back."""
+    """Nodes run only inside these methods, `Run.wait` and `Run.events`, so nothing happens behind a test's back."""
 
     def __init__(self, redis: SkippingRedis) -> None:
         load_nodes([])  # Installed types, which every worker has.

@@ -226,3 +226,12 @@ def test_random_programs_end_as_the_model_allows(workflows):
         run = workflows.client.enqueue(with_limits(graph_of(program), chance), "in")
         workflows.finish(run)
         check_run(program, run)
+
+
+def test_following_a_run_finishes_it(workflows):
+    async def follow():
+        async with AsyncClient() as client:
+            run = await client.enqueue(APPROVAL)
+            return [event.status async for event in run.events()][-1]
+
+    assert list(workflows.start(APPROVAL).events())[-1].status == asyncio.run(follow()) == "failed"
