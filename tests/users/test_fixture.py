@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from edgewise import Client, Conflict, NonRetryableError, NotFound, Outputs, Workflow, node
+from edgewise import AsyncClient, Client, Conflict, NonRetryableError, NotFound, Outputs, Workflow, node
 from tests.support import probes  # noqa: F401
 from tests.support.deployment import RedisServer
 from tests.support.graphs import chain, flow, n, statuses
