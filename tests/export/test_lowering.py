@@ -110,3 +110,11 @@ def test_any_graph_ends_as_on_the_engine(node, client, tmp_path):
     for position, (each, ending) in enumerate(zip(runs, exported_endings(definitions, tmp_path), strict=True)):
         snapshot = each.wait(60)
         assert ending == (snapshot.status, snapshot.output), position
+
+
+def test_a_workflow_with_thousands_of_branches_passes_tsc_and_runs(node, tmp_path):
+    checks = [n(f"c{at}", "condition", condition="trigger") for at in range(2500)]
+    edges = " ".join(f"c{at}:true>c{at + 1}" for at in range(2499))
+    ending = n("stop", "break"), n("never", "fail")
+    definition = flow(*checks, *ending, edges=f"{edges} c2499:true>stop stop>never")
+    assert exported_endings([definition], tmp_path) == [("succeeded", "in")]

@@ -15,6 +15,7 @@ from edgewise.orchestrator.planning.behaviour import MAIN
 from edgewise.orchestrator.planning.graph import Vertex
 from edgewise.orchestrator.planning.layout import Region
 
+_PARTS_IN_A_FUNCTION = 200
 CONTAINERS: dict[str, Callable[[Site, ArmWriter], Lines]] = {
     "branch": containers.branch,
     "parallel": containers.parallel,
@@ -61,8 +62,9 @@ class Flow:
         order, may_break = sorted(region.members, key=self._layout.index.__getitem__), region in self._may_break
         with self._unit.running(0 if may_break else certain_times):
             lines = self._edges.enter(region, arm_input)
-            for stage in stages(order, self._layout.predecessors):
-                lines += self._stage(stage, run)
+            lines += _in_turn(
+                [part for each in stages(order, self._layout.predecessors) for part in self._stage(each, run)]
+            )
             outputs = list(map(self._output, order))
             if not may_break:  # Nothing before a node that surely has an output can be the result.
                 unsure = sum(1 for _ in takewhile(lambda name: not self._variables.is_certain(name), reversed(outputs)))
@@ -74,17 +76,19 @@ class Flow:
     def _output(self, vertex: Vertex) -> str:
         return self._variables.outputs[self._layout.index[vertex]]
 
-    def _stage(self, strands: list[Strand], run: str) -> Lines:
+    def _stage(self, strands: list[Strand], run: str) -> list[Lines]:
         written = {strand: self._strand(strand, run) for strand in strands}
+        parts = [part for each in written.values() for part in each]
         # Text that merely holds the word only costs a needless fork.
-        if self._exclude_each_other(strands) or not any("await " in line for each in written.values() for line in each):
-            return [line for lines in written.values() for line in lines]
+        if self._exclude_each_other(strands) or not any("await " in line for part in parts for line in part):
+            return parts
         functions: Lines = []
-        for strand, lines in written.items():
+        for strand, own_parts in written.items():
+            lines = _in_turn(own_parts)
             awaited = ", ".join(string(self._output(each.vertices[0])) for each in strand.after)
             head = f"{self._output(strand.vertices[0])}: async ({run}{awaited and ', after'}) =>"
             functions += block(head, [f"await after({awaited});", *lines] if awaited else lines, ",")
-        return block(f"await {run}.together(", functions, ");")
+        return [block(f"await {run}.together(", functions, ");")]
 
     def _exclude_each_other(self, strands: list[Strand]) -> bool:
         """Whether one at most runs, as when each follows another handle of the same node."""
@@ -94,25 +98,26 @@ class Flow:
             and all(link.source is links[0].source and link.source in self._edges.handles for link in links)
         )
 
-    def _strand(self, strand: Strand, run: str) -> Lines:
-        lines: Lines = []
+    def _strand(self, strand: Strand, run: str) -> list[Lines]:
+        parts: list[Lines] = []
         waiting = strand.vertices[::-1]
         while waiting:
             edges = self._edges.into(waiting[-1])
             if _always_runs(edges):
-                lines += self._node(waiting.pop(), edges, run)
+                parts.append(self._node(waiting.pop(), edges, run))
                 continue
             with self._unit.running():
                 if len(edges) == 1:
                     self._variables.assure(edges[0].variable)
-                guarded = self._node(previous := waiting.pop(), edges, run)
+                guarded = [self._node(previous := waiting.pop(), edges, run)]
                 # What depends on that node alone is skipped with it, and so shares its block.
                 while waiting and previous not in self._edges.handles and _only_follows(waiting[-1], previous):
                     if not _always_runs(following := self._edges.into(waiting[-1])):
                         break
-                    guarded += self._node(previous := waiting.pop(), following, run)
-            lines += block(f"if ({' || '.join(dict.fromkeys(str(edge.condition) for edge in edges))})", guarded)
-        return lines
+                    guarded.append(self._node(previous := waiting.pop(), following, run))
+            condition = " || ".join(dict.fromkeys(str(edge.condition) for edge in edges))
+            parts.append(block(f"if ({condition})", _in_turn(guarded)))
+        return parts
 
     def _node(self, vertex: Vertex, edges: list[Edge], run: str) -> Lines:
         site, variables, kind = Site(self._unit, vertex, edges, run), self._variables, vertex.node.type
@@ -135,6 +140,14 @@ class Flow:
         variables.assure(site.output)
         name = vertex.node.name
         return [*([f"// {string(name)[1:-1]}"] if name and name != vertex.node.id else []), *site.prelude, *lines]
+
+
+def _in_turn(parts: list[Lines]) -> Lines:
+    """tsc gives up on a function with some thousand branches, so a long one is made of several."""
+    if len(parts) <= _PARTS_IN_A_FUNCTION:
+        return [line for part in parts for line in part]
+    groups = (parts[start : start + _PARTS_IN_A_FUNCTION] for start in range(0, len(parts), _PARTS_IN_A_FUNCTION))
+    return _in_turn([block("await (async () =>", _in_turn(group), ")();") for group in groups])
 
 
 def _always_runs(edges: list[Edge]) -> bool:
