@@ -1,6 +1,8 @@
 """Reading and checking a definition: all that is known about it before it becomes a plan or an export."""
 
-from collections.abc import Mapping
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from edgewise.orchestrator.definitions import ir
@@ -22,6 +24,19 @@ class Analysis(NamedTuple):
     triggers: list[WorkflowTrigger]
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """It would walk a large graph again and again while the graph is being built."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@collector_paused()
 def analyse(definition: bytes, catalog: Catalog, *, allow_unknown_types: bool = False) -> Analysis:
     """Raises InvalidWorkflow with every fault of the definition, which is JSON in either format."""
     reading = _read(definition, catalog)

@@ -1,9 +1,6 @@
 """Compiling a definition to a plan: one record for each node, so that no step of a run reads the whole graph."""
 
-import gc
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +8,7 @@ from typing import Any
 from edgewise.orchestrator.definitions import ir
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.jsontext import dumps
-from edgewise.orchestrator.planning.analysis import Analysis, analyse
+from edgewise.orchestrator.planning.analysis import Analysis, analyse, collector_paused
 from edgewise.orchestrator.planning.behaviour import MAIN, THEN, Catalog, Lane
 from edgewise.orchestrator.planning.bindings import Binding
 from edgewise.orchestrator.planning.graph import Link, Vertex
@@ -50,21 +47,9 @@ class Plan:
 
 def compile_plan(definition: bytes, catalog: Catalog) -> Plan:
     """Raises InvalidWorkflow with every fault of the definition, which is JSON in either format."""
-    with _collector_paused():
+    with collector_paused():
         analysis = analyse(definition, catalog)
         return Plan(analysis.graph.workflow, _Compiler(analysis).records(), analysis.triggers)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """It would walk a large graph again and again while the graph is being built."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class _Compiler:
