@@ -67,7 +67,7 @@ def indented(lines: Iterable[str]) -> Lines:
 
 
 def block(head: str, body: Iterable[str], tail: str = "") -> Lines:
-    return [f"{head}{'' if head.endswith('(') else ' '}{{".lstrip(), *indented(body), f"}}{tail}"]
+    return [f"{head}{'' if head.endswith('(') else ' '}{{", *indented(body), f"}}{tail}"]
 
 
 def clauses(*parts: tuple[str, Iterable[str]]) -> Lines:

@@ -111,7 +111,7 @@ class Flow:
                     self._variables.assure(edges[0].variable)
                 guarded = [self._node(previous := waiting.pop(), edges, run)]
                 # What depends on that node alone is skipped with it, and so shares its block.
-                while waiting and previous not in self._edges.handles and _only_follows(waiting[-1], previous):
+                while waiting and _only_follows(waiting[-1], previous):
                     if not _always_runs(following := self._edges.into(waiting[-1])):
                         break
                     guarded.append(self._node(previous := waiting.pop(), following, run))
