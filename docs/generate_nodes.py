@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from edgewise.nodes.catalog import declared_types
-from edgewise.nodes.descriptions import describe
+from edgewise.nodes.catalog.descriptions import describe
+from edgewise.nodes.catalog.known import declared_types
 
 PAGE = Path(__file__).with_name("nodes.md")
 HEAD = """# Nodes

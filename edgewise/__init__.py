@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from edgewise.building import Workflow
     from edgewise.client import Client, Run
     from edgewise.embedding import embedded
-    from edgewise.nodes.context import Context, Outputs
-    from edgewise.nodes.declaring import node
+    from edgewise.nodes.attempts.context import Context, Outputs
+    from edgewise.nodes.catalog.own import node
     from edgewise.nodes.errors import NonRetryableError
     from edgewise.orchestrator.errors import (
         ConfigurationError,
@@ -55,8 +55,8 @@ _MODULES = {
     "building": "Workflow",
     "client": "Client Run",
     "embedding": "embedded",
-    "nodes.context": "Context Outputs",
-    "nodes.declaring": "node",
+    "nodes.attempts.context": "Context Outputs",
+    "nodes.catalog.own": "node",
     "nodes.errors": "NonRetryableError",
     "orchestrator.errors": (
         "ConfigurationError Conflict EdgewiseError Fault InvalidInput InvalidWorkflow NotFound Unavailable"

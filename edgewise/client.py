@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Self, cast
 
-from edgewise.nodes.catalog import deployment_catalog
+from edgewise.nodes.catalog.known import deployment_catalog
 from edgewise.orchestrator import following
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import InvalidInput

@@ -14,8 +14,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from edgewise.client import Client
-from edgewise.nodes.catalog import workers_catalog
-from edgewise.nodes.loading import stop_if_loading
+from edgewise.nodes.catalog.known import workers_catalog
+from edgewise.nodes.catalog.loading import stop_if_loading
 from edgewise.orchestrator.errors import ConfigurationError, Unavailable
 from edgewise.orchestrator.settings import slice_ms
 from edgewise.orchestrator.views import ENDED

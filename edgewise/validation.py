@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import Any
 
-from edgewise.nodes.catalog import declared_types
-from edgewise.nodes.loading import load_nodes
+from edgewise.nodes.catalog.known import declared_types
+from edgewise.nodes.catalog.loading import load_nodes
 from edgewise.orchestrator.definitions.reading import encode_definition
 from edgewise.orchestrator.errors import Fault, InvalidWorkflow
 from edgewise.orchestrator.planning.behaviour import NodeType

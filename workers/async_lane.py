@@ -21,7 +21,7 @@ from typing import Any, ClassVar, NoReturn, TypeVar, cast
 import uvloop
 from celery.concurrency.base import BasePool
 
-from edgewise.nodes.call import Call
+from edgewise.nodes.attempts.call import Call
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import Unavailable
 from edgewise.orchestrator.state.claims import hand_back

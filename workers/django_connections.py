@@ -9,7 +9,7 @@ from asgiref.sync import SyncToAsync, ThreadSensitiveContext
 from django import db
 from django.core.cache import close_caches
 
-from edgewise.nodes.call import Call, Runtime
+from edgewise.nodes.attempts.call import Call, Runtime
 from edgewise.workers.task import RuntimeFor
 
 T = TypeVar("T")

@@ -17,11 +17,11 @@ from celery.exceptions import SecurityWarning
 from celery.worker import state
 from celery.worker.consumer import Consumer
 
-from edgewise.nodes import django_setup
-from edgewise.nodes.catalog import declared_types, deployment_catalog
-from edgewise.nodes.declaring import user_types
-from edgewise.nodes.loading import load_nodes
-from edgewise.nodes.published import publish, records_of
+from edgewise.nodes.catalog import django_setup
+from edgewise.nodes.catalog.known import declared_types, deployment_catalog
+from edgewise.nodes.catalog.loading import load_nodes
+from edgewise.nodes.catalog.own import user_types
+from edgewise.nodes.catalog.published import publish, records_of
 from edgewise.nodes.web.addresses import current_rule
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import EdgewiseError, Unavailable

@@ -4,9 +4,9 @@ import logging
 import os
 from contextvars import ContextVar
 
-from edgewise.nodes.secrets import mask
 from edgewise.orchestrator.errors import ConfigurationError
 from edgewise.orchestrator.state.claims import Assignment
+from edgewise.orchestrator.values.secrets import mask
 
 current_node: ContextVar[Assignment | None] = ContextVar("current_node", default=None)
 

@@ -18,7 +18,7 @@ from celery.exceptions import Retry
 from celery.worker import state
 from celery.worker.request import Request
 
-from edgewise.nodes.published import publish
+from edgewise.nodes.catalog.published import publish
 from edgewise.orchestrator.errors import EdgewiseError, Unavailable
 from edgewise.orchestrator.state.claims import renew
 from edgewise.orchestrator.state.connection import Connection

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from celery.exceptions import SoftTimeLimitExceeded
 
-from edgewise.nodes.call import Call
+from edgewise.nodes.attempts.call import Call
 from edgewise.orchestrator.engine import Engine
 from edgewise.workers.options import GRACE_SECONDS
 from edgewise.workers.processes import kill_group

@@ -13,9 +13,9 @@ from typing import Any
 import celery
 from celery.app import pop_current_task, push_current_task
 
-from edgewise.nodes.call import Runtime
-from edgewise.nodes.catalog import declared_types
-from edgewise.nodes.jobs import prepare
+from edgewise.nodes.attempts.call import Runtime
+from edgewise.nodes.catalog.known import declared_types
+from edgewise.nodes.running.jobs import prepare
 from edgewise.orchestrator.planning.behaviour import Lane
 from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, Postponed, hand_back
 from edgewise.orchestrator.state.connection import Connection

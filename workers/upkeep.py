@@ -9,7 +9,7 @@ from datetime import timedelta
 from functools import cached_property, partial
 from pathlib import Path
 
-from edgewise.nodes.catalog import workers_catalog
+from edgewise.nodes.catalog.known import workers_catalog
 from edgewise.orchestrator.archiver import Archiver
 from edgewise.orchestrator.cron import Cron
 from edgewise.orchestrator.engine import Engine

@@ -14,10 +14,10 @@ from edgewise.building.values import (
     flow_control,
     given,
 )
-from edgewise.nodes.catalog import declared_types
-from edgewise.nodes.context import Context
-from edgewise.nodes.declaring import declaration_of
-from edgewise.nodes.expressions import Language
+from edgewise.nodes.attempts.context import Context
+from edgewise.nodes.catalog.known import declared_types
+from edgewise.nodes.catalog.own import declaration_of
+from edgewise.nodes.expressions.compiler import Language
 from edgewise.orchestrator.definitions.ir import Kind
 from edgewise.orchestrator.definitions.reading import encode_definition
 from edgewise.orchestrator.definitions.triggers import HttpMethod

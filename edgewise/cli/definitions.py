@@ -53,7 +53,7 @@ def graph(file: str, nodes: tuple[str, ...]) -> None:
 def _analyse(file: str, nodes: tuple[str, ...]) -> "Analysis":
     """Without `nodes`, a type that is unknown here is taken to be one of the user's own."""
     from edgewise.cli.files import load_node_types, read_definition
-    from edgewise.nodes.catalog import declared_types
+    from edgewise.nodes.catalog.known import declared_types
     from edgewise.orchestrator.definitions.reading import encode_definition
     from edgewise.orchestrator.errors import suggest
     from edgewise.orchestrator.planning.analysis import analyse
@@ -77,7 +77,7 @@ def schema(nodes: tuple[str, ...]) -> None:
     """Print a JSON Schema of definitions, for editors."""
     from edgewise.cli.files import load_node_types
     from edgewise.cli.schema import definition_schema
-    from edgewise.nodes.catalog import declared_types
+    from edgewise.nodes.catalog.known import declared_types
 
     load_node_types(nodes)
     print_json(definition_schema(declared_types(), allow_unknown_types=not nodes))

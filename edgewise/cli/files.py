@@ -54,14 +54,14 @@ def read_value(argument: str | None, option: str) -> Any:
 
 
 def load_node_types(sources: Iterable[str]) -> None:
-    from edgewise.nodes.loading import load_nodes
+    from edgewise.nodes.catalog.loading import load_nodes
 
     with redirect_stdout(sys.stderr):  # A file may print as it is imported.
         load_nodes(sources)
 
 
 def _variable(path: str, name: str | None) -> Mapping[str, Any]:
-    from edgewise.nodes.loading import load_file
+    from edgewise.nodes.catalog.loading import load_file
 
     with redirect_stdout(sys.stderr):
         variables = vars(load_file(path))

@@ -10,14 +10,14 @@ from edgewise.export.lowering.leaves import OWN_TYPE
 from edgewise.export.lowering.modules import lower
 from edgewise.export.program import Adapter, Program
 from edgewise.export.readme import readme
-from edgewise.nodes.catalog import declared_types
+from edgewise.nodes.catalog.known import declared_types
 from edgewise.nodes.sandbox.javascript import library
-from edgewise.nodes.secrets import PREFIX
 from edgewise.orchestrator.definitions import ir
 from edgewise.orchestrator.definitions.reading import encode_definition
 from edgewise.orchestrator.definitions.triggers import HttpTrigger
 from edgewise.orchestrator.errors import Fault, InvalidInput, InvalidWorkflow, suggest
 from edgewise.orchestrator.planning.analysis import Analysis, analyse
+from edgewise.orchestrator.values.secrets import PREFIX
 
 TARGETS = ("cloudflare", "inngest", "temporal")
 _COMPILER_OPTIONS = {

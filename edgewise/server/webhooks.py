@@ -14,12 +14,12 @@ from python_multipart.multipart import parse_options_header
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from edgewise.nodes.secrets import PREFIX, secrets
 from edgewise.orchestrator.async_following import AsyncFollower
 from edgewise.orchestrator.definitions.triggers import HttpTrigger, WebhookAuth
 from edgewise.orchestrator.directory import Entry
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import EdgewiseError, InvalidInput
+from edgewise.orchestrator.values.secrets import PREFIX, secrets
 from edgewise.orchestrator.views import Snapshot
 from edgewise.server.exchange import answer, json_in, read_body, refusal
 from edgewise.server.gate import bearer, is_same, unauthorized

@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from edgewise.nodes.catalog import descriptions
-from edgewise.nodes.descriptions import Description
+from edgewise.nodes.catalog.descriptions import Description
+from edgewise.nodes.catalog.known import descriptions
 from edgewise.orchestrator.definitions.text import parse, unreadable
 from edgewise.orchestrator.errors import Fault, InvalidWorkflow
 from edgewise.orchestrator.models import Model

@@ -6,14 +6,14 @@ from unittest.mock import Mock
 
 from edgewise.building.nodes import Node
 from edgewise.client import Client, Definition, Run
-from edgewise.nodes.catalog import declared_types
-from edgewise.nodes.declaring import declaration_of
-from edgewise.nodes.jobs import prepare
-from edgewise.nodes.loading import load_nodes
-from edgewise.nodes.secrets import forget_secrets
+from edgewise.nodes.catalog.known import declared_types
+from edgewise.nodes.catalog.loading import load_nodes
+from edgewise.nodes.catalog.own import declaration_of
+from edgewise.nodes.running.jobs import prepare
 from edgewise.orchestrator.errors import Conflict, NotFound, suggest
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.starting import Delay, options_from
+from edgewise.orchestrator.values.secrets import forget_secrets
 from edgewise.orchestrator.views import Snapshot
 from edgewise.testing.clock import SkippingRedis
 from edgewise.testing.worker import Worker

@@ -11,11 +11,11 @@ from unittest.mock import Mock
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from edgewise.nodes import django_setup
-from edgewise.nodes.call import Call
-from edgewise.nodes.context import Outputs
-from edgewise.nodes.jobs import Job, prepare
-from edgewise.nodes.scripts import Script
+from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.attempts.context import Outputs
+from edgewise.nodes.catalog import django_setup
+from edgewise.nodes.expressions.scripts import Script
+from edgewise.nodes.running.jobs import Job, prepare
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import Unavailable
 from edgewise.orchestrator.jsontext import decode

@@ -2,11 +2,11 @@
 
 from typing import Any, TypedDict
 
+from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.attempts.context import encode_output
 from edgewise.nodes.builtin.fields import CodeField, OptionalTimeout, code_fields, report
 from edgewise.nodes.builtin.signals import Signal, memo_of
-from edgewise.nodes.call import Call
-from edgewise.nodes.context import encode_output
-from edgewise.nodes.declaring import START_OVER, Params, builtin
+from edgewise.nodes.declaring.types import START_OVER, Params, builtin
 from edgewise.nodes.errors import NonRetryableError
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.errors import NotFound

@@ -8,6 +8,8 @@ from typing import Annotated, Any, TypedDict
 
 from pydantic import BeforeValidator, Field
 
+from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.attempts.context import encode_output
 from edgewise.nodes.builtin.fields import CodeField, report, script_or_none
 from edgewise.nodes.builtin.signals import (
     Signal,
@@ -20,11 +22,9 @@ from edgewise.nodes.builtin.signals import (
     results_to_keep,
     until_decisive,
 )
-from edgewise.nodes.call import Call
-from edgewise.nodes.context import encode_output
-from edgewise.nodes.declaring import DescribeHook, Params, builtin
-from edgewise.nodes.expressions import Compiler
-from edgewise.nodes.terms import Constant, Expression
+from edgewise.nodes.declaring.types import DescribeHook, Params, builtin
+from edgewise.nodes.expressions.compiler import Compiler
+from edgewise.nodes.expressions.terms import Constant, Expression
 from edgewise.orchestrator.definitions.ir import is_blank
 from edgewise.orchestrator.models import Closed
 from edgewise.orchestrator.planning.behaviour import THEN, Arm, Behaviour, Variable

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from edgewise.nodes.context import Context
-from edgewise.nodes.declaring import builtin
+from edgewise.nodes.attempts.context import Context
+from edgewise.nodes.declaring.types import builtin
 from edgewise.orchestrator.jsontext import as_text
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, ValidationError
 
-from edgewise.nodes.declaring import CompileHook, Params
-from edgewise.nodes.expressions import Compiler, has_expression
-from edgewise.nodes.scripts import Script
-from edgewise.nodes.terms import Expression, constant
+from edgewise.nodes.declaring.types import CompileHook, Params
+from edgewise.nodes.expressions.compiler import Compiler, has_expression
+from edgewise.nodes.expressions.scripts import Script
+from edgewise.nodes.expressions.terms import Expression, constant
 from edgewise.orchestrator.definitions.durations import Duration, Timeout
 from edgewise.orchestrator.definitions.ir import Backoff, Config, Count, is_blank
 from edgewise.orchestrator.definitions.problems import Problem

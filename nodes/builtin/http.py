@@ -9,11 +9,11 @@ from urllib.parse import quote, urlencode, urlsplit
 from pydantic import AfterValidator, BeforeValidator
 
 from edgewise.nodes.builtin.fields import OptionalTimeout, RetryBackoff, RetryDelay, RetryLimit, describe_own_config
-from edgewise.nodes.declaring import Params, builtin
-from edgewise.nodes.expressions import Compiler
-from edgewise.nodes.terms import Expression
+from edgewise.nodes.declaring.types import Params, builtin
+from edgewise.nodes.expressions.compiler import Compiler
+from edgewise.nodes.expressions.requests import UrlText, json_template, json_text
+from edgewise.nodes.expressions.terms import Expression
 from edgewise.nodes.web.answers import raise_for_status, to_output
-from edgewise.nodes.web.fields import UrlText, json_template, json_text
 from edgewise.orchestrator.definitions.triggers import HttpMethod
 from edgewise.orchestrator.jsontext import as_text, decode, dumps
 from edgewise.orchestrator.planning.behaviour import Behaviour

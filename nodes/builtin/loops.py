@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.attempts.context import encode_output
 from edgewise.nodes.builtin.fields import CodeField, code_fields, report, require_written_out
 from edgewise.nodes.builtin.signals import Signal, all_results, failure_of, memo_of, results_to_keep, until_decisive
-from edgewise.nodes.call import Call
-from edgewise.nodes.context import encode_output
-from edgewise.nodes.declaring import Params, builtin
+from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.nodes.errors import InvalidOutput, InvalidParams, NonRetryableError
-from edgewise.nodes.expressions import Compiler
-from edgewise.nodes.terms import Expression, constant
+from edgewise.nodes.expressions.compiler import Compiler
+from edgewise.nodes.expressions.terms import Expression, constant
 from edgewise.orchestrator.definitions.problems import show
 from edgewise.orchestrator.jsontext import MAX_BYTES
 from edgewise.orchestrator.planning.behaviour import THEN, Arm, Behaviour, Variable

@@ -8,16 +8,16 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.attempts.context import Context
 from edgewise.nodes.builtin.http import describe_request
-from edgewise.nodes.call import Call
-from edgewise.nodes.context import Context
-from edgewise.nodes.declaring import Params, builtin
+from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.nodes.errors import InvalidParams
-from edgewise.nodes.expressions import Compiler
-from edgewise.nodes.secrets import PREFIX, secrets
-from edgewise.nodes.terms import Expression, Part, joined
+from edgewise.nodes.expressions.compiler import Compiler
+from edgewise.nodes.expressions.terms import Expression, Part, joined
 from edgewise.nodes.web.answers import raise_for_status, to_output
 from edgewise.orchestrator.jsontext import as_text, dumps
+from edgewise.orchestrator.values.secrets import PREFIX, secrets
 
 URL_SETTING = "EDGEWISE_RESEND_URL"
 

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.attempts.context import Context, Outputs
 from edgewise.nodes.builtin.fields import CodeField, code_fields, report
-from edgewise.nodes.call import Call
-from edgewise.nodes.context import Context, Outputs
-from edgewise.nodes.declaring import Params, builtin
+from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.orchestrator.models import Closed
 from edgewise.orchestrator.planning.behaviour import Behaviour
 

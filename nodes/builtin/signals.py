@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
-from edgewise.nodes.call import ArmFacts, Call
-from edgewise.nodes.context import encode_output
+from edgewise.nodes.attempts.call import ArmFacts, Call
+from edgewise.nodes.attempts.context import encode_output
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.state.claims import Failure, Opening, Success
 

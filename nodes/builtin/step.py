@@ -2,6 +2,7 @@
 
 from typing import Any, get_args
 
+from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.builtin.fields import (
     CodeField,
     OptionalTimeout,
@@ -11,10 +12,9 @@ from edgewise.nodes.builtin.fields import (
     describe_own_config,
     require_written_out,
 )
-from edgewise.nodes.call import Call
-from edgewise.nodes.declaring import Params, builtin
-from edgewise.nodes.expressions import Compiler, Language
-from edgewise.nodes.terms import Expression, constant
+from edgewise.nodes.declaring.types import Params, builtin
+from edgewise.nodes.expressions.compiler import Compiler, Language
+from edgewise.nodes.expressions.terms import Expression, constant
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.planning.behaviour import Behaviour
 

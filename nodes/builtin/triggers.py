@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from edgewise.nodes.call import Call
-from edgewise.nodes.declaring import Params, builtin
-from edgewise.nodes.expressions import Compiler, has_expression
-from edgewise.nodes.terms import Expression, constant
+from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.declaring.types import Params, builtin
+from edgewise.nodes.expressions.compiler import Compiler, has_expression
+from edgewise.nodes.expressions.terms import Expression, constant
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.definitions.triggers import (
     CronExpression,

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
+from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.builtin.fields import OptionalTimeout
 from edgewise.nodes.builtin.signals import Signal, memo_of
-from edgewise.nodes.call import Call
-from edgewise.nodes.declaring import Params, builtin
+from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.orchestrator.definitions.durations import Duration, milliseconds, unix_ms
 from edgewise.orchestrator.definitions.triggers import EventType
 from edgewise.orchestrator.planning.behaviour import Behaviour

@@ -1,6 +1,6 @@
 """The limits of one run, in every language."""
 
-from edgewise.nodes.code import CodeError
+from edgewise.nodes.sandbox.interface import CodeError
 
 MEMORY_BYTES = 256 * 2**20
 MEMORY_TEXT = f"memory limit of {MEMORY_BYTES // 2**20} MB"

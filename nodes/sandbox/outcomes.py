@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from edgewise.nodes.code import CodeError
 from edgewise.nodes.errors import InvalidOutput, NonRetryableError
+from edgewise.nodes.sandbox.interface import CodeError
 from edgewise.orchestrator import jsontext
 
 _FRAMES_KEPT = 20

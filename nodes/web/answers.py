@@ -6,8 +6,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
-from edgewise.nodes.secrets import mask
 from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.values.secrets import mask
 
 if TYPE_CHECKING:
     from edgewise.nodes.web.client import Answer

@@ -12,7 +12,7 @@ from edgewise.export.files import slug
 from edgewise.export.lowering.flow import CONTAINERS
 from edgewise.export.lowering.leaves import LEAVES
 from edgewise.export.project import TARGETS
-from edgewise.nodes.declaring import builtin_types
+from edgewise.nodes.declaring.types import builtin_types
 from tests.support import probes  # noqa: F401
 from tests.support.graphs import chain, flow, n
 

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 import pytest
 
 from edgewise import embedded
-from edgewise.nodes.catalog import declared_types
-from edgewise.nodes.declaring import builtin_types
+from edgewise.nodes.catalog.known import declared_types
+from edgewise.nodes.declaring.types import builtin_types
 from tests.conftest import SECRET
 from tests.export.cases import CASES, CHILDREN, ORDER
 from tests.export.providers import name_of, run

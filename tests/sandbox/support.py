@@ -1,6 +1,7 @@
 import asyncio
 
-from edgewise.nodes.code import FetchResponse, compile_code
+from edgewise.nodes.sandbox.compiling import compile_code
+from edgewise.nodes.sandbox.interface import FetchResponse
 
 
 class FakeHost:

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from edgewise.nodes.code import CodeError, FetchRequest, FetchResponse
 from edgewise.nodes.errors import InvalidOutput
+from edgewise.nodes.sandbox.interface import CodeError, FetchRequest, FetchResponse
 from tests.sandbox.support import FakeHost, answering, run
 
 

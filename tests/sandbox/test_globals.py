@@ -2,8 +2,8 @@ import uuid
 
 import pytest
 
-from edgewise.nodes.code import CodeError
 from edgewise.nodes.sandbox import limits
+from edgewise.nodes.sandbox.interface import CodeError
 from edgewise.nodes.sandbox.javascript.library import GLOBALS
 from tests.sandbox.support import FakeHost, evaluate, run
 

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from edgewise.nodes.code import CodeError, CodeSyntaxError
 from edgewise.nodes.errors import InvalidOutput, NonRetryableError
 from edgewise.nodes.sandbox import limits
+from edgewise.nodes.sandbox.interface import CodeError, CodeSyntaxError
 from tests.sandbox.support import FakeHost, body, evaluate, expression, run
 
 BIG = 12345678901234567891

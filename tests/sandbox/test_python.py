@@ -6,8 +6,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from edgewise.nodes.code import CodeError, CodeSyntaxError
 from edgewise.nodes.errors import InvalidOutput, NonRetryableError
+from edgewise.nodes.sandbox.interface import CodeError, CodeSyntaxError
 from tests.sandbox import support
 from tests.sandbox.support import FakeHost, body
 
@@ -27,7 +27,7 @@ def run(source, **options):
 
 def test_compiling_does_not_load_monty():
     script = (
-        "import sys; from edgewise.nodes.code import compile_code;"
+        "import sys; from edgewise.nodes.sandbox.compiling import compile_code;"
         "compile_code('return 1', language='python', expression=False); print('pydantic_monty' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
@@ -127,7 +127,7 @@ def test_files_are_out_of_reach(tmp_path):
 
 BUSY_WORKER = """
 from types import SimpleNamespace
-from edgewise.nodes.code import compile_code
+from edgewise.nodes.sandbox.compiling import compile_code
 code = compile_code("print('busy')\\nwhile True: pass", language="python", expression=False)
 code.run({}, SimpleNamespace(log=lambda message, level: print(message, flush=True)), 60)
 """

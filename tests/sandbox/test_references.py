@@ -1,6 +1,6 @@
 import pytest
 
-from edgewise.nodes.code import compile_code
+from edgewise.nodes.sandbox.compiling import compile_code
 from tests.sandbox.support import FakeHost, body, run
 
 VARIABLES = {

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from edgewise import validate
-from edgewise.nodes.pruning import keys_used, pruned
+from edgewise.nodes.expressions.pruning import keys_used, pruned
 from edgewise.nodes.sandbox.javascript.code import JavaScriptCode
 from tests.conftest import SECRET
 from tests.support.graphs import chain, flow, n

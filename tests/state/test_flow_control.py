@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from edgewise import InvalidInput, validate
-from edgewise.nodes.jobs import prepare
+from edgewise.nodes.running.jobs import prepare
 from tests.support.graphs import chain, flow, n
 
 ADD = n("a", "probe.add")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import count
 
 from edgewise.client import Client
-from edgewise.nodes.catalog import declared_types
-from edgewise.nodes.jobs import prepare
+from edgewise.nodes.catalog.known import declared_types
+from edgewise.nodes.running.jobs import prepare
 from edgewise.orchestrator.archiver import Archiver
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.planning.plan import celery_queue

@@ -7,9 +7,9 @@ import pytest
 from pydantic import BeforeValidator, Field
 
 from edgewise import node, validate
-from edgewise.nodes.catalog import declared_types, workers_catalog
-from edgewise.nodes.declaring import user_types
-from edgewise.nodes.published import publish, records_of
+from edgewise.nodes.catalog.known import declared_types, workers_catalog
+from edgewise.nodes.catalog.own import user_types
+from edgewise.nodes.catalog.published import publish, records_of
 from edgewise.orchestrator.errors import InvalidWorkflow
 from edgewise.orchestrator.planning.plan import compile_plan
 from tests.conformance.test_cases import CASES

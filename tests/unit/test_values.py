@@ -6,10 +6,10 @@ from ipaddress import ip_address
 import pytest
 
 from edgewise import ConfigurationError
-from edgewise.nodes import secrets
 from edgewise.nodes.web.addresses import AddressRefused, AddressRule, is_public
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.state.connection import without_password
+from edgewise.orchestrator.values import secrets
 from edgewise.workers.celery_app import App
 
 

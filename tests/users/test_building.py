@@ -15,7 +15,7 @@ from celery import Celery
 from pydantic import BaseModel, SecretStr
 
 from edgewise import Context, InvalidInput, InvalidWorkflow, Workflow, node, validate
-from edgewise.nodes.declaring import builtin_types
+from edgewise.nodes.declaring.types import builtin_types
 from tests.conftest import require
 from tests.support.graphs import flow, n
 

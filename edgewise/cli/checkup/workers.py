@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import get_args
 
-from edgewise.nodes.published import fetch_published
+from edgewise.nodes.catalog.published import fetch_published
 from edgewise.orchestrator.definitions import ir
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.behaviour import Lane

@@ -9,7 +9,7 @@ from pydantic.json_schema import models_json_schema
 
 from edgewise.cli.schema.hover import DESCRIPTIONS
 from edgewise.cli.schema.values import SHARED, Schema, adapted, params_schema, reference
-from edgewise.nodes.declaring import Declared
+from edgewise.nodes.declaring.types import Declared
 from edgewise.orchestrator.definitions import canvas, ir
 from edgewise.orchestrator.definitions.problems import keys_of
 from edgewise.orchestrator.definitions.reading import RUN_SETTINGS, advice_on

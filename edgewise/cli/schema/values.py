@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import quote
 
-from edgewise.nodes.declaring import Declared
-from edgewise.nodes.descriptions import describe
+from edgewise.nodes.catalog.descriptions import describe
+from edgewise.nodes.declaring.types import Declared
 from edgewise.orchestrator.definitions.durations import UNITS
 
 Schema = dict[str, Any]

@@ -8,16 +8,16 @@ from edgewise.export.lowering.code import as_method, unbundled
 from edgewise.export.lowering.paths import access, required
 from edgewise.export.syntax import listed, literal, member, string, template
 from edgewise.nodes.builtin.resend import Markup
-from edgewise.nodes.code import CodeSyntaxError
-from edgewise.nodes.pruning import KeyTree, merged
+from edgewise.nodes.expressions.pruning import KeyTree, merged
+from edgewise.nodes.expressions.requests import JsonText, UrlText
+from edgewise.nodes.expressions.scripts import Plain, Sandboxed, Script
+from edgewise.nodes.expressions.terms import Constant, Expression, Fresh, Items, Lookup, Members, Part, Text
+from edgewise.nodes.sandbox.interface import CodeSyntaxError
 from edgewise.nodes.sandbox.javascript.code import JavaScriptCode
-from edgewise.nodes.scripts import Plain, Sandboxed, Script
-from edgewise.nodes.secrets import PREFIX
-from edgewise.nodes.terms import Constant, Expression, Fresh, Items, Lookup, Members, Part, Text
-from edgewise.nodes.web.fields import JsonText, UrlText
 from edgewise.orchestrator.definitions.paths import Path
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.bindings import RUN
+from edgewise.orchestrator.values.secrets import PREFIX
 
 if TYPE_CHECKING:
     from edgewise.export.lowering.site import Site

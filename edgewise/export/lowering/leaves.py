@@ -8,8 +8,8 @@ from edgewise.export.lowering.expressions import Translator
 from edgewise.export.lowering.site import Build, Site
 from edgewise.export.syntax import Lines, string
 from edgewise.nodes.builtin.waits import Timestamp
-from edgewise.nodes.secrets import PREFIX
 from edgewise.orchestrator.definitions.durations import milliseconds, unix_ms
+from edgewise.orchestrator.values.secrets import PREFIX
 
 OWN_TYPE = "only built-in types can be exported, since your own are Python; use a `step`, or call it over HTTP"
 

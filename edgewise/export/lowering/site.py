@@ -12,9 +12,9 @@ from edgewise.export.lowering.names import INHERITED, Names
 from edgewise.export.lowering.variables import Variables
 from edgewise.export.program import Program, Step, Wait
 from edgewise.export.syntax import Lines, arrow, listed, literal, member, string
-from edgewise.nodes.declaring import builtin_types
-from edgewise.nodes.expressions import Compiler
-from edgewise.nodes.terms import Constant, Expression
+from edgewise.nodes.declaring.types import builtin_types
+from edgewise.nodes.expressions.compiler import Compiler
+from edgewise.nodes.expressions.terms import Constant, Expression
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.planning.analysis import Analysis
 from edgewise.orchestrator.planning.behaviour import DEFAULT_TIMEOUT_MS

@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
-from edgewise.nodes.code import Code, Host
+from edgewise.nodes.sandbox.interface import Code, Host
 from edgewise.nodes.sandbox.javascript import engine, library, syntax
 from edgewise.nodes.sandbox.javascript.compiler import compile_function
 from edgewise.nodes.sandbox.javascript.execution import Execution

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from edgewise.nodes.code import CodeSyntaxError
+from edgewise.nodes.sandbox.interface import CodeSyntaxError
 from edgewise.nodes.sandbox.javascript import engine, syntax
 from edgewise.nodes.sandbox.javascript.rewriting import OUTSIDE
 from edgewise.nodes.sandbox.javascript.typescript import LineMap, TypeScriptError, may_have_type_arguments, strip_types

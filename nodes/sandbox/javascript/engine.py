@@ -9,8 +9,8 @@ from typing import Any
 
 import quickjs
 
-from edgewise.nodes.code import CodeError
 from edgewise.nodes.sandbox import limits
+from edgewise.nodes.sandbox.interface import CodeError
 
 # Half of the usual 8 MB of a thread.
 _STACK_BYTES = 4 * 2**20

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from edgewise.nodes.code import CodeError, Host
 from edgewise.nodes.sandbox import limits, outcomes
+from edgewise.nodes.sandbox.interface import CodeError, Host
 from edgewise.nodes.sandbox.javascript import engine, library
 from edgewise.nodes.sandbox.javascript.compiler import Program
 from edgewise.nodes.sandbox.javascript.requests import Requests

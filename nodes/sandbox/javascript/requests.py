@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from edgewise.nodes.code import FetchRequest, FetchResponse, Host
+from edgewise.nodes.sandbox.interface import FetchRequest, FetchResponse, Host
 
 
 class Requests:

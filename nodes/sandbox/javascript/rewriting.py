@@ -6,7 +6,7 @@ from collections.abc import Container
 
 from tree_sitter import Node
 
-from edgewise.nodes.code import CodeSyntaxError
+from edgewise.nodes.sandbox.interface import CodeSyntaxError
 from edgewise.nodes.sandbox.javascript.syntax import line_at, parse, text_of, walk
 from edgewise.nodes.sandbox.placeholders import Edit, Placeholder, apply_edits, find_placeholders
 from edgewise.orchestrator.definitions.paths import Path

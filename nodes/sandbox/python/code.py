@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
-from edgewise.nodes.code import Code, CodeSyntaxError, Host
+from edgewise.nodes.sandbox.interface import Code, CodeSyntaxError, Host
 from edgewise.nodes.sandbox.python.references import find_references
 from edgewise.nodes.sandbox.python.rewriting import parse_body, text_name, to_monty
 from edgewise.orchestrator import jsontext

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic_monty import Monty, MontyCrashedError, MontyError, MontyRuntimeError, MontySyntaxError, ResourceLimits
 
-from edgewise.nodes.code import CodeError, Host
 from edgewise.nodes.sandbox import limits, outcomes
+from edgewise.nodes.sandbox.interface import CodeError, Host
 from edgewise.nodes.sandbox.python.rewriting import RESULTS
 from edgewise.nodes.sandbox.python.watchdog import watching
 

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Container, Iterator, Mapping
 
-from edgewise.nodes.code import CodeSyntaxError
+from edgewise.nodes.sandbox.interface import CodeSyntaxError
 from edgewise.nodes.sandbox.placeholders import Edit, Placeholder, apply_edits, find_placeholders
 from edgewise.orchestrator.definitions.paths import Path
 

@@ -2,10 +2,10 @@
 
 from functools import cache
 
-import edgewise.nodes.builtin  # noqa: F401  # Importing it declares the types.
-from edgewise.nodes.declaring import Declared, builtin_types, user_types
-from edgewise.nodes.descriptions import Description, describe
-from edgewise.nodes.published import fetch_published
+from edgewise.nodes.catalog.descriptions import Description, describe
+from edgewise.nodes.catalog.own import user_types
+from edgewise.nodes.catalog.published import fetch_published
+from edgewise.nodes.declaring.types import Declared, builtin_types
 from edgewise.orchestrator.planning.behaviour import Catalog
 from edgewise.orchestrator.state.connection import Connection
 

@@ -7,8 +7,6 @@ import re
 from functools import cache
 from urllib.parse import quote, quote_plus
 
-from edgewise.nodes.errors import ExpressionError
-
 PREFIX = "EDGEWISE_SECRET_"
 _MASK = "***"
 _DISTINCTIVE = 8  # Shorter secrets are masked only as whole words, or they would riddle ordinary text.
@@ -23,10 +21,6 @@ def forget_secrets() -> None:
     """They are read from the environment again when they are next needed."""
     secrets.cache_clear()
     _pattern.cache_clear()
-
-
-def missing_secret(name: str) -> ExpressionError:
-    return ExpressionError(f"{{{{env.{name}}}}} has no value: {PREFIX}{name} is not set on the worker")
 
 
 def mask(text: str) -> str:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from edgewise.nodes.call import Call
+from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.errors import InvalidParams
-from edgewise.nodes.expressions import Compiler
-from edgewise.nodes.terms import Expression, Items, Members, Part, constant, joined
+from edgewise.nodes.expressions.compiler import Compiler
+from edgewise.nodes.expressions.terms import Expression, Items, Members, Part, constant, joined
 from edgewise.orchestrator.definitions.templates import Hole, UnclosedHole, split
 from edgewise.orchestrator.errors import Place
 from edgewise.orchestrator.jsontext import as_text, decode, dumps

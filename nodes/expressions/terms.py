@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from edgewise.nodes.call import Call
+from edgewise.nodes.attempts.call import Call
 from edgewise.orchestrator.definitions.paths import Path
 from edgewise.orchestrator.jsontext import as_text, decode, dumps
 

@@ -17,10 +17,10 @@ from celery.result import allow_join_result
 from celery.utils.nodenames import gethostname
 from celery.utils.time import maybe_iso8601, maybe_make_aware
 
-from edgewise.nodes.call import Call
-from edgewise.nodes.context import Outputs
+from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.attempts.context import Outputs
 from edgewise.nodes.errors import NonRetryableError
-from edgewise.nodes.jobs import failure_from
+from edgewise.nodes.running.failures import failure_from
 from edgewise.orchestrator.state.claims import Failure
 
 _SOFT_LIMIT_SIGNAL = signal.SIGVTALRM  # The usual ones are taken by the node's own timeout.

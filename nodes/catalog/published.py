@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import TypeAdapter, ValidationError
 
-from edgewise.nodes.declaring import Declared, Params, describe_plain
-from edgewise.nodes.descriptions import Description, describe
-from edgewise.nodes.expressions import Compiler, has_expression
+from edgewise.nodes.catalog.descriptions import Description, describe
+from edgewise.nodes.declaring.types import Declared, Params, describe_plain
+from edgewise.nodes.expressions.compiler import Compiler, has_expression
 from edgewise.orchestrator.definitions.problems import Problem, show, unknown_key
 from edgewise.orchestrator.errors import format_place
 from edgewise.orchestrator.jsontext import decode, dumps

@@ -13,10 +13,10 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
-from edgewise.nodes import django_setup
-from edgewise.nodes.declaring import source_of, user_types
-from edgewise.nodes.secrets import mask
+from edgewise.nodes.catalog import django_setup
+from edgewise.nodes.catalog.own import source_of, user_types
 from edgewise.orchestrator.errors import ConfigurationError
+from edgewise.orchestrator.values.secrets import mask
 
 ENTRY_POINT_GROUP = "edgewise.nodes"
 _loading: list[str] = []
@@ -102,7 +102,7 @@ def _check_params() -> None:
 def _explain(error: BaseException) -> str:
     if isinstance(error, SyntaxError):
         return f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}"
-    ours = (str(Path(__file__).parent), str(Path(importlib.__file__).parent), "<frozen")
+    ours = (str(Path(__file__).parents[1]), str(Path(importlib.__file__).parent), "<frozen")
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
     if not frames:
         return str(error)

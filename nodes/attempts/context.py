@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from edgewise.nodes.errors import InvalidOutput
-from edgewise.nodes.secrets import mask
 from edgewise.orchestrator.jsontext import NotJson, decode, encode
 from edgewise.orchestrator.state.claims import Assignment, Claim
+from edgewise.orchestrator.values.secrets import mask
 
 MAX_TEXT = 16_384
 """Characters of a log line, an error message or a traceback."""

@@ -9,9 +9,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
-from edgewise.nodes.code import CodeSyntaxError, compile_code
-from edgewise.nodes.scripts import Plain, Sandboxed, Script
-from edgewise.nodes.terms import Expression, Items, Lookup, Members, Part, constant, joined
+from edgewise.nodes.expressions.scripts import Plain, Sandboxed, Script
+from edgewise.nodes.expressions.terms import Expression, Items, Lookup, Members, Part, constant, joined
+from edgewise.nodes.sandbox.compiling import compile_code
+from edgewise.nodes.sandbox.interface import CodeSyntaxError
 from edgewise.orchestrator.definitions.paths import Path, parse_path
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.definitions.templates import Hole, UnclosedHole, split

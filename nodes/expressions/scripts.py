@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Mapping
 from typing import Any
 
-from edgewise.nodes.call import NO_OUTPUT, Call
-from edgewise.nodes.code import Code, FetchRequest, FetchResponse
-from edgewise.nodes.pruning import keys_used, pruned
-from edgewise.nodes.terms import Expression
+from edgewise.nodes.attempts.call import NO_OUTPUT, Call
+from edgewise.nodes.expressions.pruning import keys_used, pruned
+from edgewise.nodes.expressions.terms import Expression
+from edgewise.nodes.sandbox.interface import Code, FetchRequest, FetchResponse
 from edgewise.orchestrator.planning.bindings import RESERVED, SUPPLIED
 
 EXPRESSION_SECONDS = 10.0

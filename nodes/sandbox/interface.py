@@ -1,9 +1,9 @@
 """What the sandboxes offer their caller, and what they need from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Coroutine, Mapping
+from collections.abc import Coroutine, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from edgewise.orchestrator.definitions.paths import Path
 
@@ -75,28 +75,3 @@ class Code(ABC):
     def test(self, variables: Mapping[str, Any], host: Host, seconds: float) -> bool:
         """Whether the result is true by the rules of the code's language."""
         return bool(self.run(variables, host, seconds))
-
-
-def compile_code(
-    source: str,
-    *,
-    language: Literal["typescript", "javascript", "python"],
-    expression: bool,
-    node_ids: Container[str] = (),
-) -> Code:
-    """Check and prepare one expression or an async function's body, without running any of it."""
-    for number, line in enumerate(source.split("\n"), 1):
-        if "\0" in line or line.encode(errors="replace").decode() != line:
-            raise CodeSyntaxError.at(number, "a NUL or half a surrogate pair must be written as an escape")
-
-    # Imported here, so that a process pays only for the languages it meets.
-    if language == "python":
-        if expression:
-            raise ValueError("Python code is always a function's body")
-        from edgewise.nodes.sandbox.python.code import PythonCode
-
-        return PythonCode(source, node_ids)
-
-    from edgewise.nodes.sandbox.javascript.code import JavaScriptCode
-
-    return JavaScriptCode(source, node_ids, typescript=language == "typescript", expression=expression)

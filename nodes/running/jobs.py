@@ -1,21 +1,17 @@
 """Running one attempt of a node, and saying what came of it."""
 
-import math
 import time
-import traceback
 from functools import lru_cache
 from inspect import iscoroutine
-from pathlib import Path
 from typing import Any
 
-from edgewise.nodes.call import ArmFacts, Call, JobFacts, Runtime
-from edgewise.nodes.catalog import declared_types
-from edgewise.nodes.code import CodeError
-from edgewise.nodes.context import Outputs, encode_output, presentable
-from edgewise.nodes.declaring import START_OVER
-from edgewise.nodes.errors import ExpressionError, InvalidOutput, NonRetryableError
-from edgewise.nodes.expressions import Compiler
-from edgewise.nodes.web.answers import HttpError
+from edgewise.nodes.attempts.call import ArmFacts, Call, JobFacts, Runtime
+from edgewise.nodes.attempts.context import Outputs, encode_output
+from edgewise.nodes.catalog.known import declared_types
+from edgewise.nodes.declaring.types import START_OVER
+from edgewise.nodes.errors import ExpressionError, InvalidOutput
+from edgewise.nodes.expressions.compiler import Compiler
+from edgewise.nodes.running.failures import failure, failure_from
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.errors import Unavailable, suggest
 from edgewise.orchestrator.planning.behaviour import MAIN
@@ -23,7 +19,6 @@ from edgewise.orchestrator.planning.limits import KeySource, resolve
 from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, LimitKeys, Postponed, Success, Suspension
 
 Outcome = Success | Suspension | Failure | LimitKeys | Postponed
-_OUR_CODE = f"{Path(__file__).parent.parent}/"
 
 
 class Job:
@@ -52,7 +47,7 @@ class Job:
         # Whatever it returned or raised after its time, and whether or not it noticed the interruption.
         limit = self._facts.timeout_ms
         if call.timed_out or (not self._is_light and (time.monotonic() - started) * 1000 >= limit):
-            return _failure(call, error, "TimeoutError", f"Timed out after {limit} ms")
+            return failure(call, error, "TimeoutError", f"Timed out after {limit} ms")
         if self.type.is_builtin and isinstance(error, Unavailable):
             return Postponed()
         if error is None:
@@ -66,7 +61,7 @@ class Job:
         try:
             return LimitKeys([resolve(source, call.follow) for source in self._key_sources])
         except (ExpressionError, LookupError) as error:
-            return _failure(call, error, type(error).__name__, f"the key of a limit: {error}")
+            return failure(call, error, type(error).__name__, f"the key of a limit: {error}")
 
     def invoke(self, call: Call) -> Any:
         declared, (memo, signals) = self.type, call.resumption
@@ -77,7 +72,7 @@ class Job:
         arguments = declared.signature.arguments({key: value(call) for key, value in self._facts.params.items()})
         function = declared.function
         if declared.is_task:
-            from edgewise.nodes.celery_tasks import run_task  # Celery is slow to import.
+            from edgewise.nodes.running.celery_tasks import run_task  # Celery is slow to import.
 
             return run_task(call, function, arguments)
         result = function(call, **arguments) if declared.signature.takes_context else function(**arguments)
@@ -99,35 +94,3 @@ class Job:
 @lru_cache(maxsize=4096)
 def prepare(job: bytes) -> Job:
     return Job(jsontext.decode(job))
-
-
-def failure_from(call: Call, error: BaseException) -> Failure:
-    kind = error.type_name if isinstance(error, CodeError) else type(error).__name__
-    return _failure(call, error, presentable(kind), _text_of(error))
-
-
-def _text_of(error: BaseException) -> str:
-    try:
-        return str(error) or type(error).__name__
-    except Exception:
-        return type(error).__name__
-
-
-def _failure(call: Call, error: BaseException | None, kind: str, message: str) -> Failure:
-    wait = error.retry_after if isinstance(error, HttpError) else None if isinstance(error, NonRetryableError) else 0
-    return Failure(
-        {"message": presentable(message), "type": kind, "nodeId": call.node_id},
-        presentable(_traceback_of(error)) if error else "",
-        retryable=wait is not None or kind == "TimeoutError",
-        least_delay_ms=math.ceil((wait or 0) * 1000),
-    )
-
-
-def _traceback_of(error: BaseException) -> str:
-    """From the first frame of the user's code; empty if it has none."""
-    if isinstance(error, CodeError):
-        return error.stack
-    frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith(_OUR_CODE):
-        frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames)) if frames else ""

@@ -7,7 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from edgewise.nodes.declaring import Declared
+from edgewise.nodes.declaring.types import Declared
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.behaviour import DEFAULT_TIMEOUT_MS, Lane
 

@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from edgewise.nodes.context import Context
+from edgewise.nodes.attempts.context import Context
 from edgewise.nodes.errors import InvalidParams
-from edgewise.nodes.expressions import has_expression
+from edgewise.nodes.expressions.compiler import has_expression
 from edgewise.orchestrator.definitions.ir import is_blank
 from edgewise.orchestrator.definitions.problems import Problem, explain, locate
 

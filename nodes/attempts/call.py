@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from edgewise.nodes.context import Context
+from edgewise.nodes.attempts.context import Context
 from edgewise.nodes.errors import ExpressionError
-from edgewise.nodes.secrets import missing_secret, secrets
 from edgewise.orchestrator.definitions.paths import MissingValue, Path
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import MAIN
 from edgewise.orchestrator.state.claims import Assignment, Claim
+from edgewise.orchestrator.values.secrets import PREFIX, secrets
 
 T = TypeVar("T")
 Bound = Mapping[str, Sequence[Any]]
@@ -130,7 +130,8 @@ class Call(Context):
         if value is secrets() and path.steps and path.steps[0].key not in value:
             if path.in_code or any(step.optional for step in path.steps[:2]):
                 return None
-            raise missing_secret(path.steps[0].key)
+            name = path.steps[0].key
+            raise ExpressionError(f"{{{{env.{name}}}}} has no value: {PREFIX}{name} is not set on the worker")
         value = path.follow(value)
         # The node may change what it is given, so it gets its own copy.
         return decode(dumps(value)) if isinstance(value, dict | list) else value

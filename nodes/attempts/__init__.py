@@ -1,0 +1,1 @@
+"""One attempt of a node, as its function and its expressions see it."""

@@ -1,0 +1,1 @@
+"""What a node type is: its function, its params and its hooks."""

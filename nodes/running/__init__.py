@@ -1,0 +1,1 @@
+"""Running a node, and saying what came of it."""

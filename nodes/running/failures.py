@@ -1,0 +1,55 @@
+"""Turning what a node raised into the error that its run records."""
+
+import math
+import traceback
+from pathlib import Path
+
+from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.attempts.context import presentable
+from edgewise.nodes.errors import NonRetryableError
+from edgewise.nodes.sandbox.interface import CodeError
+from edgewise.nodes.web.answers import HttpError
+from edgewise.orchestrator.state.claims import Failure
+
+_OUR_CODE = f"{Path(__file__).parents[2]}/"
+
+
+def failure_from(call: Call, error: BaseException) -> Failure:
+    kind = error.type_name if isinstance(error, CodeError) else type(error).__name__
+    return failure(call, error, presentable(kind), _text_of(error))
+
+
+def _text_of(error: BaseException) -> str:
+    try:
+        return str(error) or type(error).__name__
+    except Exception:
+        return type(error).__name__
+
+
+def failure(call: Call, error: BaseException | None, kind: str, message: str) -> Failure:
+    wait = _seconds_until_retry(error)
+    return Failure(
+        {"message": presentable(message), "type": kind, "nodeId": call.node_id},
+        presentable(_traceback_of(error)) if error else "",
+        retryable=wait is not None or kind == "TimeoutError",
+        least_delay_ms=math.ceil((wait or 0) * 1000),
+    )
+
+
+def _seconds_until_retry(error: BaseException | None) -> float | None:
+    """None if another attempt would not help."""
+    if isinstance(error, HttpError):
+        return error.retry_after
+    if isinstance(error, NonRetryableError):
+        return None
+    return 0
+
+
+def _traceback_of(error: BaseException) -> str:
+    """From the first frame of the user's code; empty if it has none."""
+    if isinstance(error, CodeError):
+        return error.stack
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_OUR_CODE):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)) if frames else ""

@@ -1,0 +1,1 @@
+"""Users' values: how they become JSON, where large ones live, and how secrets stay out of them."""
