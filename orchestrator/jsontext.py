@@ -31,14 +31,14 @@ dumps = _encoder.encode
 decode = from_json
 
 
-def encode(value: Any) -> bytes:
+def encode(value: Any, limit: int = MAX_BYTES) -> bytes:
     """Encode a user's value, or raise NotJson."""
     try:
         data = dumps(value).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise NotJson(f"is not JSON: {error}") from None
-    if len(data) > MAX_BYTES:
-        raise NotJson(f"is {len(data):,} bytes of JSON; the limit is {MAX_BYTES:,}")
+    if len(data) > limit:
+        raise NotJson(f"is {len(data):,} bytes of JSON; the limit is {limit:,}")
     if len(data) > MAX_DEPTH and data.count(b"[") + data.count(b"{") > MAX_DEPTH:
         try:
             from_json(b"[" * _PADDING + data + b"]" * _PADDING)
