@@ -4,23 +4,35 @@ import base64
 import json
 import os
 import re
+from collections.abc import Callable
 from functools import cache
+from typing import TypeVar
 from urllib.parse import quote, quote_plus
 
 PREFIX = "EDGEWISE_SECRET_"
 _MASK = "***"
 _DISTINCTIVE = 8  # Shorter secrets are masked only as whole words, or they would riddle ordinary text.
 
+T = TypeVar("T")
+_caches: list[Callable[[], None]] = []
 
-@cache
+
+def until_forgotten(compute: Callable[[], T]) -> Callable[[], T]:
+    """Caches what follows from the environment, until `forget_secrets`."""
+    cached = cache(compute)
+    _caches.append(cached.cache_clear)
+    return cached
+
+
+@until_forgotten
 def secrets() -> dict[str, str]:
     return {name.removeprefix(PREFIX): value for name, value in os.environ.items() if name.startswith(PREFIX)}
 
 
 def forget_secrets() -> None:
     """They are read from the environment again when they are next needed."""
-    secrets.cache_clear()
-    _pattern.cache_clear()
+    for clear in _caches:
+        clear()
 
 
 def mask(text: str) -> str:
@@ -28,7 +40,7 @@ def mask(text: str) -> str:
     return pattern.sub(_MASK, text) if pattern else text
 
 
-@cache
+@until_forgotten
 def _pattern() -> re.Pattern[str] | None:
     forms = {form for value in secrets().values() if value.strip() for form in _spellings(value)}
     longest_first = sorted(forms, key=len, reverse=True)
