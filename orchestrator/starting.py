@@ -18,6 +18,7 @@ from edgewise.orchestrator.planning.limits import resolve
 from edgewise.orchestrator.planning.plan import Plan, compile_plan
 from edgewise.orchestrator.state.current import Version
 from edgewise.orchestrator.state.live import LiveRuns, Options, Order
+from edgewise.orchestrator.values.encoding import encode
 from edgewise.orchestrator.workflows import Workflows, could_be_a_name
 
 Delay = timedelta | float | str
@@ -139,6 +140,6 @@ def _order(run_input: Any, owner: str, key: str | None, options: Options) -> Ord
 
 def encode_argument(value: Any, what: str) -> bytes:
     try:
-        return jsontext.encode(value)
+        return encode(value)
     except jsontext.NotJson as error:
         raise InvalidInput(f"{what} {error}") from None

@@ -5,9 +5,10 @@ from enum import Enum
 from typing import NoReturn
 
 from edgewise.orchestrator.errors import InvalidInput
+from edgewise.orchestrator.values.comparing import StandIn
 
 
-class Reference:
+class Reference(StandIn):
     """A path. As text it is its `{{ }}` expression, so it works in f-strings and in code."""
 
     def __init__(self, path: str) -> None:

@@ -1,16 +1,18 @@
 """Python's values as params and settings."""
 
 import math
-from collections.abc import Mapping, MappingView, Set, ValuesView
+from collections.abc import Iterable, Mapping, Set, ValuesView
 from dataclasses import fields, is_dataclass
 from datetime import timedelta
 from typing import Any, NotRequired, TypedDict
 
-from pydantic import BaseModel, Secret, SecretBytes, SecretStr
-from pydantic_core import to_jsonable_python
+from pydantic import BaseModel
 
-from edgewise.building.references import Reference
 from edgewise.orchestrator.errors import InvalidInput
+from edgewise.orchestrator.jsontext import NotJson, decode
+from edgewise.orchestrator.values.codecs import Codec
+from edgewise.orchestrator.values.comparing import SECRET_TYPES
+from edgewise.orchestrator.values.encoding import encode
 
 Duration = timedelta | float | str
 
@@ -25,37 +27,35 @@ class RateLimit(ConcurrencyLimit):
     per: Duration
 
 
-def as_json(value: Any) -> Any:
-    """As pydantic would read it back: models, dates, decimals and the like."""
+def as_json(value: Any, declared: Codec | None = None, what: str = "a value") -> Any:
+    """In the form that values are stored in. `declared` is the codec of the param that it is given to."""
     try:
-        return to_jsonable_python(_plain(value), by_alias=True, fallback=_spell)
-    except UnicodeDecodeError:
-        raise InvalidInput("bytes that are not UTF-8 cannot be part of a definition; encode them as text") from None
+        _check(value)
+        return decode(encode(value, declared))
+    except RecursionError:
+        raise InvalidInput(f"{what} is nested too deeply, or holds itself") from None
+    except NotJson as error:
+        raise InvalidInput(f"{what} {error}") from None
 
 
-def _plain(value: Any) -> Any:
-    """Deals with what pydantic would refuse, or would change without a word."""
-    if isinstance(value, Secret | SecretStr | SecretBytes):
+def _check(value: Any) -> None:
+    """Names the mistakes that are particular to a definition."""
+    if isinstance(value, SECRET_TYPES):
         raise InvalidInput("a secret cannot be part of a definition, which is stored; write w.env.NAME")
-    if isinstance(value, BaseModel) or (is_dataclass(value) and not isinstance(value, type)):
-        # Pydantic writes it by the model's own rules, so its fields are only checked.
-        names = type(value).model_fields if isinstance(value, BaseModel) else [each.name for each in fields(value)]
-        _plain([getattr(value, name, None) for name in names])
-        return value
-    if isinstance(value, Mapping):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, Set) and not isinstance(value, MappingView):
-        return sorted(map(as_json, value), key=repr)  # Its own order differs from one process to the next.
-    if isinstance(value, list | tuple | range | Set | ValuesView):
-        return [_plain(each) for each in value]
-    return value
-
-
-def _spell(value: object) -> str:
-    if isinstance(value, Reference):
-        return str(value)
-    hint = "; for a node's output, write .output" if hasattr(value, "output") else ""
-    raise InvalidInput(f"a value of type {type(value).__name__} cannot be part of a definition{hint}")
+    parts: Iterable[Any] = ()
+    if isinstance(value, BaseModel):
+        parts = [getattr(value, name, None) for name in type(value).model_fields]
+    elif is_dataclass(value):
+        parts = [getattr(value, each.name, None) for each in fields(value)]
+    elif isinstance(value, Mapping):
+        parts = value.values()
+    elif isinstance(value, list | tuple | Set | ValuesView):
+        parts = value
+    elif isinstance(getattr(type(value), "output", None), property):
+        kind = type(value).__name__
+        raise InvalidInput(f"a value of type {kind} cannot be part of a definition; for a node's output, write .output")
+    for part in parts:
+        _check(part)
 
 
 def given(**values: Any) -> dict[str, Any]:

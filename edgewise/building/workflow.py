@@ -24,6 +24,7 @@ from edgewise.orchestrator.definitions.triggers import HttpMethod
 from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.analysis import analyse
+from edgewise.orchestrator.values.encoding import is_plain
 
 P = ParamSpec("P")
 N = TypeVar("N", bound=Node)
@@ -101,7 +102,11 @@ class Workflow(Mapping[str, Any]):
                 raise TypeError(f"the params of {type!r} need their names")
             return self._add(Node, id, type, params)
         declared = declaration_of(type)
-        return self._add(Node, id, declared.name, declared.signature.by_name(args, params))
+        params = declared.signature.by_name(args, params)
+        for name, value in params.items():
+            if not is_plain(value):  # Plain JSON may hold templates, so it is checked when the node runs.
+                params[name] = as_json(value, declared.signature.codecs.get(name), f"the param {name!r}")
+        return self._add(Node, id, declared.name, params)
 
     # Triggers
 

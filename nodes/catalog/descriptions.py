@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from edgewise.nodes.declaring.types import Declared
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.behaviour import DEFAULT_TIMEOUT_MS, Lane
+from edgewise.orchestrator.values.schemas import further_keys, paths_read
 
 
 class Description(TypedDict):
@@ -34,6 +35,34 @@ class _SchemaOfWhatIsCertain(GenerateJsonSchema):
 
     def function_wrap_schema(self, schema: Any) -> JsonSchemaValue:
         return super().function_wrap_schema(schema) if "json_schema_input_schema" in schema else {}
+
+    def bytes_schema(self, schema: Any) -> JsonSchemaValue:
+        """A limit counts bytes, and their base64 is longer."""
+        described = super().bytes_schema(schema)
+        described.pop("maxLength", None)
+        return described
+
+    def model_fields_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._with_further_keys(super().model_fields_schema(schema), schema["fields"])
+
+    def typed_dict_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._with_further_keys(super().typed_dict_schema(schema), schema["fields"])
+
+    def dataclass_args_schema(self, schema: Any) -> JsonSchemaValue:
+        fields = {field["name"]: field for field in schema["fields"]}
+        return self._with_further_keys(super().dataclass_args_schema(schema), fields)
+
+    def _with_further_keys(self, described: JsonSchemaValue, fields: dict[str, Any]) -> JsonSchemaValue:
+        """A field with a one-way alias is read from either of its keys, so neither is required."""
+        for name, field in fields.items():
+            keys = further_keys(name, field)
+            if not keys:
+                continue
+            for key in keys:
+                described["properties"].setdefault(key, {})
+            own = {name, *(path[0] for path in paths_read(name, field))}
+            described["required"] = [key for key in described.get("required", ()) if key not in own]
+        return described
 
 
 def describe(declared: Declared) -> Description:

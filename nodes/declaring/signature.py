@@ -3,24 +3,26 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from types import SimpleNamespace
-from typing import Annotated, Any, get_type_hints
+from types import SimpleNamespace, UnionType
+from typing import Annotated, Any, Union, cast, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.alias_generators import to_camel
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, SchemaValidator
 
-from edgewise.nodes.attempts.context import Context
+from edgewise.nodes.attempts.context import Context, Outputs
 from edgewise.nodes.errors import InvalidParams
 from edgewise.nodes.expressions.compiler import has_expression
 from edgewise.orchestrator.definitions.ir import is_blank
 from edgewise.orchestrator.definitions.problems import Problem, explain, locate
+from edgewise.orchestrator.values.codecs import Codec, codec_of
+from edgewise.orchestrator.values.schemas import validator_of_fields
 
 
 class Signature:
     def __init__(self, function: Callable[..., Any], is_builtin: bool = False) -> None:
         """A built-in type's params are camelCase, and an optional one that is blank counts as absent."""
-        self._function = function
+        self._function, self._is_builtin = function, is_builtin
         self._key_of: Callable[[str], str] = (lambda name: to_camel(name.removesuffix("_"))) if is_builtin else str
         parameters = list(inspect.signature(function).parameters.values())
         self.takes_context = bool(parameters) and _is_context(parameters[0])
@@ -37,8 +39,31 @@ class Signature:
         return [parameter for parameter in self._named if parameter.kind is not parameter.VAR_KEYWORD]
 
     @property
-    def _namespace(self) -> dict[str, Any]:
-        return _globals_of(self._function)
+    def _annotated(self) -> Callable[..., Any]:
+        return self._function
+
+    def _resolve(self, annotations: dict[str, Any]) -> dict[str, Any]:
+        namespace = getattr(inspect.unwrap(self._annotated), "__globals__", {})
+        return get_type_hints(SimpleNamespace(__annotations__=annotations), namespace, include_extras=True)
+
+    def _codec_of(self, annotation: Any) -> Codec | None:
+        if annotation is inspect.Parameter.empty or self._is_builtin:
+            return None
+        try:
+            hint = self._resolve({"value": annotation})["value"]
+        except Exception:  # It may name something that is imported only for type checkers.
+            return None
+        return codec_of(_without_outputs(hint))
+
+    @cached_property
+    def output(self) -> Codec | None:
+        """How the return annotation has a result written, if it says."""
+        return self._codec_of(inspect.signature(self._annotated).return_annotation)
+
+    @cached_property
+    def codecs(self) -> dict[str, Codec | None]:
+        """The same for each param."""
+        return {each.name: self._codec_of(each.annotation) for each in self._parameters}
 
     def by_name(self, args: Sequence[Any], params: dict[str, Any]) -> dict[str, Any]:
         """The params that a call stands for. Raises TypeError as the call would, or if it needs a task's *args."""
@@ -54,7 +79,7 @@ class Signature:
     def model(self) -> type[BaseModel]:
         """Built on first use, when the names in the annotations are all defined."""
         annotated = {each.name: each.annotation for each in self._parameters if each.annotation is not each.empty}
-        hints = get_type_hints(SimpleNamespace(__annotations__=annotated), self._namespace, include_extras=True)
+        hints = self._resolve(annotated)
         # Numbered fields leave every name free for a param, BaseModel's own included.
         fields: dict[str, Any] = {
             f"p{position}": (
@@ -67,10 +92,18 @@ class Signature:
         config = ConfigDict(extra="allow" if takes_any_key else "forbid")
         return create_model("Params", __config__=config, **fields)
 
+    @cached_property
+    def _validator(self) -> SchemaValidator:
+        """It reads values in the form that they are stored in."""
+        self.model.model_rebuild()
+        if self._is_builtin:
+            return cast(SchemaValidator, self.model.__pydantic_validator__)
+        return validator_of_fields(self.model.__pydantic_core_schema__)
+
     def problems(self, params: Mapping[str, Any]) -> Iterator[Problem]:
         """Values that hold expressions are left to be checked when they are resolved."""
         try:
-            self.model.model_validate(params)
+            self._validator.validate_python(params)
         except ValidationError as invalid:
             for error in _one_for_each_place(invalid, params):
                 if error["type"] in ("missing", "extra_forbidden") or not has_expression(error["input"]):
@@ -81,7 +114,7 @@ class Signature:
         if not params and not self._parameters:
             return {}
         try:
-            checked = self.model.model_validate(self.given(params))
+            checked = self._validator.validate_python(self.given(params))
         except ValidationError as invalid:
             errors = _one_for_each_place(invalid, params)
             messages = [explain(error, self.model, ("params", *locate(error, params))) for error in errors]
@@ -95,6 +128,7 @@ class TaskSignature(Signature):
 
     def __init__(self, task: Any) -> None:
         self._task, self._key_of, self._blankable, self.takes_context = task, str, set(), False
+        self._is_builtin = False
 
     @cached_property
     def _named(self) -> list[inspect.Parameter]:  # type: ignore[override]
@@ -105,12 +139,16 @@ class TaskSignature(Signature):
         return [parameter for parameter in parameters if parameter.kind is not parameter.VAR_POSITIONAL]
 
     @property
-    def _namespace(self) -> dict[str, Any]:
-        return _globals_of(self._task.run)
+    def _annotated(self) -> Callable[..., Any]:
+        run: Callable[..., Any] = self._task.run
+        return run
 
 
-def _globals_of(function: Callable[..., Any]) -> dict[str, Any]:
-    return getattr(inspect.unwrap(function), "__globals__", {})
+def _without_outputs(hint: Any) -> Any:
+    """In `-> Invoice | Outputs`, only Invoice is the type of a value."""
+    if get_origin(hint) not in (Union, UnionType):
+        return hint
+    return Union[tuple(each for each in get_args(hint) if each is not Outputs)]  # noqa: UP007
 
 
 def _is_context(parameter: inspect.Parameter) -> bool:

@@ -28,7 +28,8 @@ def evaluate(stepper, code):
 
 
 @pytest.mark.parametrize(
-    "code", ["float('nan')", "{1, 2}", "b'x'", "'\\ud800'", "{(1,): 2}", "eval('[' * 150 + ']' * 150)", "'x' * 2**25"]
+    "code",
+    ["float('nan')", "object()", "iter([])", "'\\ud800'", "{(1,): 2}", "eval('[' * 150 + ']' * 150)", "'x' * 2**28"],
 )
 def test_an_output_that_cannot_be_stored_fails_at_once(fake_stepper, code):
     snapshot = evaluate(fake_stepper, code)
@@ -37,8 +38,8 @@ def test_an_output_that_cannot_be_stored_fails_at_once(fake_stepper, code):
 
 
 def test_an_input_that_is_not_json_is_refused(fake_stepper):
-    with pytest.raises(InvalidInput, match="the input is not JSON: it holds a value of type set"):
-        fake_stepper.enqueue(flow(n("a", "merge")), {1})
+    with pytest.raises(InvalidInput, match="the input cannot be stored as JSON: it is a value of type object"):
+        fake_stepper.enqueue(flow(n("a", "merge")), object())
 
 
 def test_handles_must_be_declared(fake_stepper):

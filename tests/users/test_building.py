@@ -184,7 +184,7 @@ def test_references_reach_any_id_and_key(workflows):
         (lambda w: w.input._path, AttributeError, "starts with _"),
         (lambda w: f"Paid {w.merge('a')}", TypeError, "write .output"),
         (lambda w: w.set("a", [Box(held={"key": SecretStr("hunter2")})]), InvalidInput, "w.env.NAME"),
-        (lambda w: w.set("a", b"\xff"), InvalidInput, "not UTF-8"),
+        (lambda w: w.set("a", object()), InvalidInput, "of type object"),
         (lambda w: w.node(invoice, "a"), InvalidInput, "id comes first"),
         (lambda w: w.node("a", spread, 1, 2), TypeError, "too many positional"),
         (lambda w: w.merge("a").settings(rate_limit="100/m"), InvalidInput, "a rate limit is written"),
