@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import aclosing, contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -43,14 +43,28 @@ class AsyncFollower:
             return snapshot
 
     async def follow(self, run_id: str, after: int, timeout: float | None) -> AsyncGenerator[bytes, None]:
+        async with aclosing(self.pages(run_id, after, timeout, asyncio.Lock())) as pages:
+            async for page in pages:
+                for line in page:
+                    yield line
+
+    async def pages(
+        self, run_id: str, after: int, timeout: float | None, turn: asyncio.Lock
+    ) -> AsyncGenerator[list[bytes], None]:
+        """A page lasts until the next is asked for. Callers that share a `turn` hold only one between them."""
         deadline = Deadline(run_id, timeout)
         pages = event_pages(self._engine, run_id, after, deadline)
         with self._listening(run_id, only_the_end=False) as news:
-            while (page := await asyncio.to_thread(lambda: next(pages, None))) is not None:
-                for line in page:
-                    yield line
-                if not page:
-                    await _wait(news, deadline)
+            while True:
+                async with turn:
+                    page = await asyncio.to_thread(lambda: next(pages, None))
+                    if page is None:
+                        return
+                    if page:
+                        yield page
+                        page.clear()  # Others still refer to it while this waits for its next turn.
+                        continue
+                await _wait(news, deadline)
 
     def close(self) -> None:
         self._closed.set()

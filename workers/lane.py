@@ -34,6 +34,7 @@ from edgewise.workers.celery_app import WATCHED, App
 from edgewise.workers.coexisting import TheirApp, hide_from_their_handlers
 from edgewise.workers.logs import set_up_logging
 from edgewise.workers.options import GRACE_SECONDS, WorkerOptions
+from edgewise.workers.output import mask_output, with_output_ended
 from edgewise.workers.oversight import Overseer
 from edgewise.workers.process_lane import ProcessRuntime, prepare_child
 from edgewise.workers.processes import Parent, kill_session
@@ -66,7 +67,7 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
         close_before_forking()
         runtime_for = with_fresh_connections(runtime_for, keeps_thread=lane == "process")
         AsyncPool.helper_threads = ClosingThreads
-    task = NodeTask(connection, lane, options.slice_ms, runtime_for)
+    task = NodeTask(connection, lane, options.slice_ms, with_output_ended(runtime_for))
     overseer = Overseer(
         hasty,
         name,
@@ -131,6 +132,7 @@ def main() -> None:
     options, lane, name = WorkerOptions.inherited(), cast(Lane, sys.argv[1]), sys.argv[2]
     parent = Parent(when_gone=lambda: kill_session(os.getpid()))
     sys.path[:] = dict.fromkeys([*options.import_path, *sys.path])
+    mask_output()
     set_up_logging(quiet=bool(options.embedded_dir))
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Having a receiver keeps Celery from doing it.
     signals.worker_ready.connect(lambda **_: parent.report(), weak=False)

@@ -6,8 +6,9 @@ from contextvars import ContextVar
 
 from edgewise.orchestrator.errors import ConfigurationError
 from edgewise.orchestrator.state.claims import Assignment
-from edgewise.orchestrator.values.secrets import mask
+from edgewise.orchestrator.values.masking import excerpt
 
+_LONGEST_RECORD = 65_536
 current_node: ContextVar[Assignment | None] = ContextVar("current_node", default=None)
 
 
@@ -19,7 +20,7 @@ class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         assignment = current_node.get()
         record.place = f" {place_of(assignment)}" if assignment else ""
-        return mask(super().format(record))
+        return excerpt(super().format(record), _LONGEST_RECORD)
 
 
 def set_up_logging(quiet: bool = False) -> None:

@@ -6,6 +6,10 @@ from urllib.parse import quote
 from edgewise.export.program import Adapter, Program
 from edgewise.orchestrator.definitions.triggers import HttpTrigger
 
+_PLAIN_SETTINGS = (
+    "- Set what `env.NAME` reads as `EDGEWISE_VAR_NAME` instead if it is no secret and should not be masked."
+)
+
 
 def readme(program: Program, adapter: Adapter) -> str:
     webhooks = [each.trigger for each in program.triggers if isinstance(each.trigger, HttpTrigger)]
@@ -25,6 +29,7 @@ def readme(program: Program, adapter: Adapter) -> str:
         "",
         "- `EDGEWISE_API_TOKEN`: the bearer token of the routes below. While it is not set, no token passes.",
         *(f"- {_plain(name)}" for name in sorted(program.secrets)),
+        *([_PLAIN_SETTINGS] if program.secrets else []),
         "",
         "## Routes",
         "",

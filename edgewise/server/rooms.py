@@ -1,4 +1,4 @@
-"""The WebSocket. Each room that a client joins reads the run's log at the client's own pace, so nothing is buffered."""
+"""The WebSocket. Rooms read their runs' logs at the client's own pace and in turns, so a socket holds one page."""
 
 import asyncio
 from contextlib import aclosing, suppress
@@ -31,6 +31,7 @@ class _Visitor:
         self._socket = socket
         self._follower: AsyncFollower = socket.app.state.follower
         self._rooms: dict[str, asyncio.Task[None]] = {}
+        self._turn = asyncio.Lock()
 
     async def attend(self) -> None:
         try:
@@ -71,12 +72,16 @@ class _Visitor:
     async def _stream(self, run_id: str, after: int) -> None:
         while True:
             with suppress(Unavailable):
-                async with aclosing(self._follower.follow(run_id, after, None)) as lines:
-                    async for line in lines:
-                        await self._socket.send_text(line.decode())
-                        after += 1
+                async with aclosing(self._follower.pages(run_id, after, None, self._turn)) as pages:
+                    async for page in pages:
+                        await self._send(page)
+                        after += len(page)
                 return
             await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _send(self, page: list[bytes]) -> None:
+        for line in page:
+            await self._socket.send_text(line.decode())
 
 
 @router.websocket("/ws")

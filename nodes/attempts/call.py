@@ -13,7 +13,7 @@ from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import MAIN
 from edgewise.orchestrator.state.claims import Assignment, Claim
-from edgewise.orchestrator.values.secrets import PREFIX, secrets
+from edgewise.orchestrator.values.secrets import PREFIX, VAR_PREFIX, env
 
 T = TypeVar("T")
 Bound = Mapping[str, Sequence[Any]]
@@ -108,7 +108,7 @@ class Call(Context):
             case "event":
                 return {"payload": self.root("trigger"), "instanceId": self.run_id}
             case "env":
-                return secrets()
+                return env()
             case "ctx":
                 return {"attempt": self.attempt, "idempotencyKey": self.idempotency_key, "runId": self.run_id}
         raise ExpressionError(f"{name} is not defined")
@@ -117,24 +117,27 @@ class Call(Context):
         """Values that the node gave to `Suspension.keep`."""
         return self._claim.recall(self._assignment, names)
 
-    def follow(self, path: Path) -> Any:
+    def follow(self, path: Path, shared: bool = False) -> Any:
+        """A copy of what the path leads to. With `shared` it is the value itself, which must not be changed."""
         try:
-            return self._follow(path)
+            value = self._follow(path)
         except MissingValue as error:
             raise ExpressionError(error) from None
+        if shared or not isinstance(value, dict | list):
+            return value
+        return decode(dumps(value))
 
     def _follow(self, path: Path) -> Any:
         value = self.root(path.root, path.by_name)
         if value is NO_OUTPUT:
             return path.follow(None) if path.in_code else None
-        if value is secrets() and path.steps and path.steps[0].key not in value:
+        if value is env() and path.steps and path.steps[0].key not in value:
             if path.in_code or any(step.optional for step in path.steps[:2]):
                 return None
             name = path.steps[0].key
-            raise ExpressionError(f"{{{{env.{name}}}}} has no value: {PREFIX}{name} is not set on the worker")
-        value = path.follow(value)
-        # The node may change what it is given, so it gets its own copy.
-        return decode(dumps(value)) if isinstance(value, dict | list) else value
+            cause = f"{PREFIX}{name} is not set on the worker, nor is {VAR_PREFIX}{name}"
+            raise ExpressionError(f"{{{{env.{name}}}}} has no value: {cause}")
+        return path.follow(value)
 
     def _decode(self, position: int) -> Any:
         stored = self._assignment.reads[position]

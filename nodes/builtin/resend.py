@@ -8,16 +8,16 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.attempts.context import Context
 from edgewise.nodes.builtin.http import describe_request
 from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.nodes.errors import InvalidParams
 from edgewise.nodes.expressions.compiler import Compiler
+from edgewise.nodes.expressions.filling import Draft, Filling, Term
 from edgewise.nodes.expressions.terms import Expression, Part, joined
 from edgewise.nodes.web.answers import raise_for_status, to_output
-from edgewise.orchestrator.jsontext import as_text, dumps
-from edgewise.orchestrator.values.secrets import PREFIX, secrets
+from edgewise.orchestrator.jsontext import dumps
+from edgewise.orchestrator.values.secrets import PREFIX, VAR_PREFIX, env
 
 URL_SETTING = "EDGEWISE_RESEND_URL"
 
@@ -36,11 +36,12 @@ Recipients = Annotated[
 
 
 @dataclass(slots=True)
-class Markup:
+class Markup(Term):
     parts: Sequence[Part]
 
-    def __call__(self, call: Call) -> str:
-        return "".join(part if isinstance(part, str) else markup.escape(as_text(part(call))) for part in self.parts)
+    def draft(self, filling: Filling) -> Draft:
+        texts = [(filling.text(part), isinstance(part, str)) for part in self.parts]
+        return lambda: "".join(text if is_markup else markup.escape(text) for text, is_markup in texts)
 
 
 def _compile(compiler: Compiler, params: Params) -> dict[str, Expression]:
@@ -51,10 +52,10 @@ def _compile(compiler: Compiler, params: Params) -> dict[str, Expression]:
     return {"html": joined(parts) if len(parts) == 1 else Markup(parts)}
 
 
-def _or_secret(value: str | None, key: str, name: str) -> str:
-    if value := value or secrets().get(name):
+def _or_env(value: str | None, key: str, name: str) -> str:
+    if value := value or env().get(name):
         return value
-    raise InvalidParams(f"it needs params.{key}, or {PREFIX}{name} set on the worker")
+    raise InvalidParams(f"it needs params.{key}, or {PREFIX}{name} or {VAR_PREFIX}{name} set on the worker")
 
 
 @builtin("resend_send_email", compile=_compile, describe=describe_request)
@@ -69,15 +70,15 @@ async def send_email(
 ) -> Any:
     """Sends an email through Resend, once however often it is retried. Outputs `{id}`.
 
-    `from` and `apiKey` default to the secrets `RESEND_FROM` and `RESEND_API_KEY`. Resend needs a body, so without
+    `from` and `apiKey` default to `env.RESEND_FROM` and `env.RESEND_API_KEY`. Resend needs a body, so without
     `html` or `text` the subject is the text. Values placed inside `html` are escaped.
     """
     from edgewise.nodes.web import client
 
-    email = {"from": _or_secret(from_, "from", "RESEND_FROM"), "to": to, "subject": subject, "html": html}
+    email = {"from": _or_env(from_, "from", "RESEND_FROM"), "to": to, "subject": subject, "html": html}
     email["text"] = text if text or html else subject
     headers = [
-        ("authorization", f"Bearer {_or_secret(api_key, 'apiKey', 'RESEND_API_KEY')}"),
+        ("authorization", f"Bearer {_or_env(api_key, 'apiKey', 'RESEND_API_KEY')}"),
         ("content-type", "application/json"),
         ("idempotency-key", ctx.idempotency_key),
     ]

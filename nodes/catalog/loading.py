@@ -16,7 +16,7 @@ from types import ModuleType
 from edgewise.nodes.catalog import django_setup
 from edgewise.nodes.catalog.own import source_of, user_types
 from edgewise.orchestrator.errors import ConfigurationError
-from edgewise.orchestrator.values.secrets import mask
+from edgewise.orchestrator.values.masking import mask
 
 ENTRY_POINT_GROUP = "edgewise.nodes"
 _loading: list[str] = []

@@ -117,7 +117,7 @@ class Compiler:
             self._refer_by_identifier(
                 name, place, name in code.unbound and bool(shown or self._names_a_node(name)), shown
             )
-        return Sandboxed(code, source, is_expression=not body_in)
+        return Sandboxed(code, source, is_expression=not body_in, is_python=body_in == "python")
 
     def refer(self, path: Path, text: str, place: Place) -> None:
         self.references.append(Reference(path.root, text, place, path.by_name))

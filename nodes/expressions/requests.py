@@ -6,36 +6,41 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.errors import InvalidParams
 from edgewise.nodes.expressions.compiler import Compiler
+from edgewise.nodes.expressions.filling import Draft, Filling, Term, ready
 from edgewise.nodes.expressions.terms import Expression, Items, Members, Part, constant, joined
 from edgewise.orchestrator.definitions.templates import Hole, UnclosedHole, split
 from edgewise.orchestrator.errors import Place
-from edgewise.orchestrator.jsontext import as_text, decode, dumps
+from edgewise.orchestrator.jsontext import decode, dumps
 
 _URL_SO_FAR = re.compile(r"[^:/]+://(?P<host>[^/?#]*)(?P<path>/[^?#]*)?(?P<rest>.*)", re.DOTALL)
 _QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.DOTALL)
+_LONGEST_URL = 65_536  # The HTTP client takes no more.
 _MARK = "\ufdd0"  # Unicode keeps this character out of text, so it can stand in for a hole.
 
 
 @dataclass(slots=True)
-class UrlText:
+class UrlText(Term):
     parts: Sequence[Part]
 
-    def __call__(self, call: Call) -> str:
+    def draft(self, filling: Filling) -> Draft:
         url = ""
         for part in self.parts:
-            url += part if isinstance(part, str) else _placed(as_text(part(call)), url)
-        return url
+            text = filling.text(part)
+            if len(url) + len(text) > _LONGEST_URL:
+                raise InvalidParams(f"its URL would be longer than {_LONGEST_URL:,} characters")
+            url += text if isinstance(part, str) else _placed(text, url)
+        return ready(url)
 
 
 @dataclass(slots=True)
-class JsonText:
+class JsonText(Term):
     value: Expression
 
-    def __call__(self, call: Call) -> str:
-        return dumps(self.value(call))
+    def draft(self, filling: Filling) -> Draft:
+        value = filling.draft(self.value)
+        return lambda: dumps(value())
 
 
 def _placed(text: str, before: str) -> str:

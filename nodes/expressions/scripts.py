@@ -5,7 +5,8 @@ from collections.abc import Coroutine, Mapping
 from typing import Any
 
 from edgewise.nodes.attempts.call import NO_OUTPUT, Call
-from edgewise.nodes.expressions.pruning import keys_used, pruned
+from edgewise.nodes.expressions.filling import Draft, Filling, Term
+from edgewise.nodes.expressions.pruning import keys_used, may_assign, pruned
 from edgewise.nodes.expressions.terms import Expression
 from edgewise.nodes.sandbox.interface import Code, FetchRequest, FetchResponse
 from edgewise.orchestrator.planning.bindings import RESERVED, SUPPLIED
@@ -16,7 +17,7 @@ Locals = Mapping[str, Any]
 NO_LOCALS: Locals = {}
 
 
-class Script(ABC):
+class Script(Term, ABC):
     @abstractmethod
     def value(self, call: Call, locals: Locals = NO_LOCALS) -> Any: ...
 
@@ -36,12 +37,24 @@ class Plain(Script):
     def value(self, call: Call, locals: Locals = NO_LOCALS) -> Any:
         return self.expression(call)
 
+    def draft(self, filling: Filling) -> Draft:
+        return filling.draft(self.expression)
+
 
 class Sandboxed(Script):
-    def __init__(self, code: Code, source: str, is_expression: bool) -> None:
-        self.code, self._is_expression = code, is_expression
+    def __init__(self, code: Code, source: str, is_expression: bool, is_python: bool = False) -> None:
+        self.code, self._source, self._is_expression = code, source.strip(), is_expression
         roots = {path.root for path in code.paths if not path.by_name}
         self.keys_used = {name: keys_used(name, source) for name in code.names | roots}
+        # JavaScript that only reads cannot tell a list from an object with the same indexes.
+        self._by_index = not is_python and not may_assign(source)
+        self._keys_handed = {name: keys_used(name, source, self._by_index) for name in self.keys_used}
+
+    def draft(self, filling: Filling) -> Draft:
+        return filling.result(self.value(filling.call), self._source)
+
+    def text(self, filling: Filling) -> str:
+        return filling.result_text(self.value(filling.call), self._source)
 
     def value(self, call: Call, locals: Locals = NO_LOCALS) -> Any:
         return self.code.run(self._variables(call, locals), _Host(call), self._seconds(call))
@@ -55,13 +68,14 @@ class Sandboxed(Script):
 
     def _variables(self, call: Call, locals: Locals) -> dict[str, Any]:
         variables = {}
-        for name, keys in self.keys_used.items():
+        for name, keys in self._keys_handed.items():
             if name in locals:
                 variables[name] = locals[name]
             elif name == "$node":
-                variables[name] = pruned({each: _or_null(call.root(each, True)) for each in call.job.node_names}, keys)
+                outputs = {each: _or_null(call.root(each, True)) for each in call.job.node_names}
+                variables[name] = pruned(outputs, keys, self._by_index)
             elif name in call.job.names or name in SUPPLIED or name in RESERVED:
-                variables[name] = pruned(_or_null(call.root(name)), keys)
+                variables[name] = pruned(_or_null(call.root(name)), keys, self._by_index)
         return variables
 
 

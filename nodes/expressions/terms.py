@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.expressions.filling import Draft, Filling, Term
 from edgewise.orchestrator.definitions.paths import Path
 from edgewise.orchestrator.jsontext import as_text, decode, dumps
 
@@ -31,35 +33,43 @@ class Fresh:
 
 
 @dataclass(slots=True)
-class Lookup:
+class Lookup(Term):
     path: Path
 
     def __call__(self, call: Call) -> Any:
         return call.follow(self.path)
 
+    def draft(self, filling: Filling) -> Draft:
+        return filling.shared(filling.call.follow(self.path, shared=True), self.path.text)
+
+    def text(self, filling: Filling) -> str:
+        return filling.shared_text(filling.call.follow(self.path, shared=True), self.path.text)
+
 
 @dataclass(slots=True)
-class Text:
+class Text(Term):
     parts: Sequence[Part]
 
-    def __call__(self, call: Call) -> str:
-        return "".join([part if isinstance(part, str) else as_text(part(call)) for part in self.parts])
+    def draft(self, filling: Filling) -> Draft:
+        return partial("".join, [filling.text(part) for part in self.parts])
 
 
 @dataclass(slots=True)
-class Items:
+class Items(Term):
     items: Sequence[Expression]
 
-    def __call__(self, call: Call) -> list[Any]:
-        return [item(call) for item in self.items]
+    def draft(self, filling: Filling) -> Draft:
+        items = [filling.draft(item) for item in self.items]
+        return lambda: [item() for item in items]
 
 
 @dataclass(slots=True)
-class Members:
+class Members(Term):
     members: Sequence[tuple[Expression, Expression]]
 
-    def __call__(self, call: Call) -> dict[str, Any]:
-        return {as_text(key(call)): member(call) for key, member in self.members}
+    def draft(self, filling: Filling) -> Draft:
+        members = [(filling.draft(key), filling.draft(member)) for key, member in self.members]
+        return lambda: {as_text(key()): member() for key, member in members}
 
 
 def constant(value: Any) -> Expression:

@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
 from edgewise.orchestrator.jsontext import decode
-from edgewise.orchestrator.values.secrets import mask
+from edgewise.orchestrator.values.masking import mask
 
 if TYPE_CHECKING:
     from edgewise.nodes.web.client import Answer

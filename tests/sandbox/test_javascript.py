@@ -13,7 +13,8 @@ BIG = 12345678901234567891
 
 def test_importing_the_package_loads_no_engine():
     engines = {"quickjs", "jsmeld", "pydantic_monty", "tree_sitter"}
-    script = f"import sys, edgewise.nodes.code; print({engines} & set(sys.modules))"
+    modules = "edgewise.nodes.sandbox.interface, edgewise.nodes.sandbox.compiling"
+    script = f"import sys, {modules}; print({engines} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 

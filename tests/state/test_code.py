@@ -36,7 +36,7 @@ def test_code_receives_only_what_it_names(fake_stepper, monkeypatch):
         chain(n("other", "merge"), USER, n("b", "step", code="return get_user.tags[0] + trigger.a.b")),
         {"a": {"b": 1, "c": 2}},
     )
-    assert given == [{"get_user": {"tags": ["x"]}, "trigger": {"a": {"b": 1}}}]
+    assert given == [{"get_user": {"tags": {"0": "x"}}, "trigger": {"a": {"b": 1}}}]
 
 
 @pytest.mark.parametrize(

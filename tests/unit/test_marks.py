@@ -2,32 +2,19 @@
 
 import base64
 import json
-import os
 import random
 from urllib.parse import quote
 
 import pytest
 
 from edgewise.orchestrator.values.marks import MARK, MissingSecret, conceal, reveal, shown
-from edgewise.orchestrator.values.secrets import PREFIX, forget_secrets
+from tests.support import secrets as support
 
 KEY = "n0t/a-real+key"
 ACCOUNT = (
     '{"user": "bob", "db": {"url": "postgresql+psycopg://bob:p%40ssw0rd-1@db/x?key=query-token"}, "pin": 87654321}'
 )
-
-
-@pytest.fixture
-def use(monkeypatch):
-    def use(**secrets):
-        for name in [name for name in os.environ if name.startswith(PREFIX)]:
-            monkeypatch.delenv(name)
-        for name, value in secrets.items():
-            monkeypatch.setenv(PREFIX + name, value)
-        forget_secrets()
-
-    yield use
-    forget_secrets()
+use = support.use
 
 
 def compact(value):

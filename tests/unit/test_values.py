@@ -10,6 +10,7 @@ from edgewise.nodes.web.addresses import AddressRefused, AddressRule, is_public
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.state.connection import without_password
 from edgewise.orchestrator.values import secrets
+from edgewise.orchestrator.values.masking import mask
 from edgewise.workers.celery_app import App
 
 
@@ -68,9 +69,11 @@ def test_the_rule_allows_public_addresses_and_listed_hosts_and_networks():
     ],
 )
 def test_parts_of_a_secret_are_masked(monkeypatch, text):
-    monkeypatch.setattr(secrets, "secrets", lambda: {"HOOK": "https://hooks.example/T0KENT0KENT0KEN?wait=true"})
-    monkeypatch.setattr(secrets, "_pattern", secrets._pattern.__wrapped__)
-    assert "0KEN" not in secrets.mask(text)
+    monkeypatch.setenv("EDGEWISE_SECRET_HOOK", "https://hooks.example/T0KENT0KENT0KEN?wait=true")
+    secrets.forget_secrets()
+    masked = mask(text)
+    secrets.forget_secrets()
+    assert "0KEN" not in masked
 
 
 def test_passwords_are_left_out_of_messages():

@@ -4,7 +4,7 @@ import { idOf } from "./digests.ts";
 import { Failure, Fault } from "./errors.ts";
 import type { Call, Environment, Value } from "./host.ts";
 import { errors, outcomes } from "./sandbox.ts";
-import { masked, secretsIn, setting } from "./secrets.ts";
+import { envIn, masked, secretsIn, setting } from "./secrets.ts";
 import { parseJson } from "./values.ts";
 
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -32,7 +32,7 @@ export class Step {
   private readonly signal: AbortSignal;
 
   constructor(environment: Environment, ctx: Value, signal: AbortSignal) {
-    this.env = secretsIn(environment.variables);
+    this.env = envIn(environment.variables);
     this.ctx = ctx;
     this.environment = environment;
     this.signal = signal;
@@ -43,7 +43,11 @@ export class Step {
   }
 
   log(level: "debug" | "log" | "info" | "warn" | "error", ...values: unknown[]): void {
-    console[level]("%s", masked(values.map(shown).join(" "), this.env));
+    console[level]("%s", this.masked(values.map(shown).join(" ")));
+  }
+
+  masked(message: string): string {
+    return masked(message, secretsIn(this.environment.variables));
   }
 
   async fetch(resource: string | URL, init: RequestInit = {}): Promise<Response> {
@@ -122,8 +126,8 @@ export async function attempt(
     const { name, message } = nameAndMessage(thrown);
     const isFinal = thrown instanceof NonRetryableError;
     const wait = thrown instanceof Fault ? thrown.retryAfterMs : isFinal ? undefined : 0;
-    const type = isFinal ? "NonRetryableError" : masked(name, step.env);
-    throw new Failure({ message: masked(message || name, step.env), type, nodeId }, wait !== undefined, wait);
+    const type = isFinal ? "NonRetryableError" : step.masked(name);
+    throw new Failure({ message: step.masked(message || name), type, nodeId }, wait !== undefined, wait);
   } finally {
     if (timer !== undefined) clearTimeout(timer);
     ending.abort();

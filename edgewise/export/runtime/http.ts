@@ -5,7 +5,7 @@ import { base64 } from "./digests.ts";
 import { Fault } from "./errors.ts";
 import type { Value } from "./host.ts";
 import { asString, invalid, isBlank } from "./params.ts";
-import { masked, percentEncoded } from "./secrets.ts";
+import { percentEncoded } from "./secrets.ts";
 import { asText, isObject, parseJson } from "./values.ts";
 
 const MAX_BYTES = 16 * 2 ** 20;
@@ -165,7 +165,7 @@ export async function request(step: Step, params: Params, mayPass?: (answer: str
     }
     const bytes = await bytesOf(response, label);
     if (status < 400) return outputOf(response, bytes);
-    const answer = masked(new TextDecoder().decode(bytes.slice(0, 65_536)), step.env).trim();
+    const answer = step.masked(new TextDecoder().decode(bytes.slice(0, 65_536))).trim();
     const message = `${label} answered ${status} ${response.statusText}${answer && ": "}${answer.slice(0, 300)}`;
     const isPassing = status === 408 || status === 429 || status >= 500 || mayPass?.(answer);
     throw new Fault("HttpError", message, isPassing ? retryAfterMs(headers.get("retry-after") ?? "") : undefined);

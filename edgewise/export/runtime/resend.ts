@@ -5,7 +5,7 @@ import { Fault } from "./errors.ts";
 import type { Value } from "./host.ts";
 import { request } from "./http.ts";
 import { asString, invalid, isBlank } from "./params.ts";
-import { PREFIX } from "./secrets.ts";
+import { PREFIX, VAR_PREFIX } from "./secrets.ts";
 import { asText, text } from "./values.ts";
 
 const ENTITIES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;" };
@@ -26,22 +26,22 @@ function addressesIn(to: Value): string[] {
 
 export async function sendEmail(step: Step, params: Record<string, Value>): Promise<Value> {
   const optional = (param: string) => (isBlank(params[param]) ? undefined : asString(params[param], param));
-  const orSecret = (param: string, name: string) => {
+  const orEnv = (param: string, name: string) => {
     const value = optional(param) ?? step.env[name];
-    if (!value) throw new Fault("InvalidParams", `it needs params.${param}, or ${PREFIX}${name} set`);
-    return value;
+    if (value) return value;
+    throw new Fault("InvalidParams", `it needs params.${param}, or ${PREFIX}${name} or ${VAR_PREFIX}${name} set`);
   };
   const subject = typeof params.subject === "number" ? String(params.subject) : params.subject;
   if (typeof subject !== "string") throw invalid("subject", subject, "should be text");
   const html = optional("html");
-  const email = { from: orSecret("from", "RESEND_FROM"), to: addressesIn(params.to), subject, html };
+  const email = { from: orEnv("from", "RESEND_FROM"), to: addressesIn(params.to), subject, html };
   const answer = await request(
     step,
     {
       url: `${(step.setting("EDGEWISE_RESEND_URL") ?? "https://api.resend.com").replace(/\/+$/, "")}/emails`,
       method: "POST",
       headers: {
-        authorization: `Bearer ${orSecret("apiKey", "RESEND_API_KEY")}`,
+        authorization: `Bearer ${orEnv("apiKey", "RESEND_API_KEY")}`,
         "idempotency-key": step.ctx.idempotencyKey,
       },
       body: { ...email, text: optional("text") ?? (html ? undefined : subject) },
