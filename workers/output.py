@@ -22,6 +22,13 @@ from edgewise.workers.task import RuntimeFor
 
 _PIECE_BYTES = 2**18  # So that a huge write lets other threads run, and is not copied whole.
 _task: ContextVar[object] = ContextVar("writing_task", default=None)
+_running: set[object] = set()
+
+
+def _current_task() -> object:
+    """None in a thread, which does not inherit its task, and in a coroutine that outlives its task."""
+    task = _task.get()
+    return task if task in _running else None
 
 
 class _Writer:
@@ -60,16 +67,17 @@ class MaskedBuffer(io.BufferedIOBase):
     def write(self, data: Any) -> int:
         view = memoryview(data).cast("B")
         with self._lock:
-            if _task.get() not in self._writers:
-                self._writers[_task.get()] = _Writer(self._original.encoding)
-            writer = self._writers[_task.get()]
+            task = _current_task()
+            if task not in self._writers:
+                self._writers[task] = _Writer(self._original.encoding)
+            writer = self._writers[task]
             for start in range(0, len(view), _PIECE_BYTES):
                 self._send(writer.stream.add(writer.decoder.decode(bytes(view[start : start + _PIECE_BYTES]))))
         return len(view)
 
     def flush(self) -> None:
         with self._lock:
-            if writer := self._writers.get(_task.get()):
+            if writer := self._writers.get(_current_task()):
                 self._send(writer.stream.flush())
             self._original.buffer.flush()
 
@@ -81,8 +89,8 @@ class MaskedBuffer(io.BufferedIOBase):
         with self._lock, suppress(OSError, ValueError):  # A closed output is no reason to fail a task.
             if _task.get() and (writer := self._writers.pop(_task.get(), None)):
                 self._send(writer.end())
-            if threads := self._writers.get(None):  # A thread does not inherit its task, so all share one writer.
-                self._send(threads.end())
+            if shared := self._writers.get(None):
+                self._send(shared.end())
             self._original.buffer.flush()
 
     def _send(self, text: str) -> None:
@@ -117,11 +125,14 @@ def with_output_ended(runtime_for: RuntimeFor) -> RuntimeFor:
 
     @contextmanager
     def ending_output(timeout: float) -> Iterator[Runtime]:
-        token = _task.set(object())
+        task = object()
+        _running.add(task)
+        token = _task.set(task)
         try:
             with runtime_for(timeout) as runtime:
                 yield runtime
         finally:
+            _running.discard(task)
             for buffer in _buffers:
                 buffer.end_task()
             _task.reset(token)

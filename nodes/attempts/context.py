@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from edgewise.nodes.errors import InvalidOutput
-from edgewise.orchestrator.jsontext import NotJson, decode, encode
+from edgewise.orchestrator.jsontext import NotJson, decode
 from edgewise.orchestrator.state.claims import Assignment, Claim
-from edgewise.orchestrator.values.secrets import mask
+from edgewise.orchestrator.values.codecs import Codec
+from edgewise.orchestrator.values.encoding import encode
+from edgewise.orchestrator.values.masking import excerpt
 
 MAX_TEXT = 16_384
 """Characters of a log line, an error message or a traceback."""
@@ -24,19 +26,16 @@ class Outputs(dict[str, Any]):
         super().__init__(values or {}, **more)
 
 
-def encode_output(value: Any) -> bytes:
+def encode_output(value: Any, declared: Codec | None = None) -> bytes:
     try:
-        return encode(value)
+        return encode(value, declared)
     except NotJson as error:
         raise InvalidOutput(f"the output {error}") from None
 
 
 def presentable(text: str) -> str:
     """Text as it may be stored and shown: without secrets, valid as UTF-8, and of bounded length."""
-    text = mask(text).encode(errors="backslashreplace").decode()
-    if len(text) <= MAX_TEXT:
-        return text
-    return f"{text[: MAX_TEXT // 2]} [{len(text) - MAX_TEXT:,} characters left out] {text[-MAX_TEXT // 2 :]}"
+    return excerpt(text, MAX_TEXT)
 
 
 class Context:

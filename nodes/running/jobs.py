@@ -11,6 +11,7 @@ from edgewise.nodes.catalog.known import declared_types
 from edgewise.nodes.declaring.types import START_OVER
 from edgewise.nodes.errors import ExpressionError, InvalidOutput
 from edgewise.nodes.expressions.compiler import Compiler
+from edgewise.nodes.expressions.filling import evaluate
 from edgewise.nodes.running.failures import failure, failure_from
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.errors import Unavailable, suggest
@@ -69,7 +70,7 @@ class Job:
             result = declared.resume(call, jsontext.decode(memo), jsontext.decode(signals))
             if result is not START_OVER:
                 return result
-        arguments = declared.signature.arguments({key: value(call) for key, value in self._facts.params.items()})
+        arguments = declared.signature.arguments(evaluate(self._facts.params, call))
         function = declared.function
         if declared.is_task:
             from edgewise.nodes.running.celery_tasks import run_task  # Celery is slow to import.
@@ -83,7 +84,7 @@ class Job:
             if not self._has_main:
                 handles = ", ".join(map(repr, self.type.handles))
                 raise InvalidOutput(f"{self.type.name!r} has the handles {handles}, so it must return Outputs")
-            return Success({0: encode_output(result)})
+            return Success({0: encode_output(result, self.type.signature.output)})
         for handle in result:
             if handle not in self._facts.handles:
                 hint = suggest(str(handle), self._facts.handles)

@@ -38,9 +38,3 @@ def env() -> dict[str, str]:
 
 def _starting_with(prefix: str) -> dict[str, str]:
     return {name.removeprefix(prefix): value for name, value in os.environ.items() if name.startswith(prefix)}
-
-
-def mask(text: str) -> str:
-    from edgewise.orchestrator.values import masking
-
-    return masking.mask(text)

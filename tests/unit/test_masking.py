@@ -86,11 +86,12 @@ def test_the_end_lets_out_what_was_held(use, size, expected):
     assert [stream.add(f"a {KEY[:size]}"), stream.end()] == ["a ", expected]
 
 
-def test_tasks_that_write_in_turns_are_masked_apart_and_bytes_stay_as_they_are(use):
+def test_tasks_that_write_in_turns_are_masked_apart_and_bytes_stay_as_they_are(use, monkeypatch):
     use(A=KEY)
     original = io.TextIOWrapper(io.BytesIO(), "utf-8")
     buffer, task = output.MaskedBuffer(original), contextvars.Context()
-    task.run(output._task.set, object())
+    task.run(output._task.set, "task")
+    monkeypatch.setattr(output, "_running", {"task"})
     task.run(buffer.write, KEY[:6].encode())
     buffer.write(b"\xff\xc3")
     buffer.write(b"\xa9|")
