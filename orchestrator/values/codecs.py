@@ -129,7 +129,7 @@ def _competes_for_text(schema: Schema) -> bool:
     if schema["type"] != "union":
         return False
     kinds = {each["type"] for each in schemas.parts_of(schema)}
-    return bool(kinds & {"str", "bytes"} and kinds & {"lax-or-strict", "function-plain"})
+    return bool(kinds & {"str", "bytes", "function-after"} and kinds & {"lax-or-strict", "function-plain"})
 
 
 def _is_custom(schema: Schema) -> bool:

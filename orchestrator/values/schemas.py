@@ -5,6 +5,7 @@ The classes of users are left as they are: only copies of their schemas are chan
 
 import base64
 from collections.abc import Callable, Iterator
+from enum import Enum
 from typing import Any
 
 from pydantic_core import (
@@ -99,6 +100,8 @@ def _for_writing(schema: Schema, wants_base64: bool = True) -> Schema:
             schema = schema | {"config": schema["config"] | {"ser_json_bytes": chosen}}
     if schema["type"] == "bytes" and wants_base64 and "serialization" not in schema:
         return schema | {"serialization": core_schema.plain_serializer_function_ser_schema(_as_base64)}
+    if schema["type"] == "generator":  # Iterators are refused, so an Iterable is a list.
+        schema = schema | {"type": "list"}
     return with_parts(schema, lambda part: _for_writing(part, wants_base64))
 
 
@@ -181,7 +184,28 @@ def _for_reading(schema: Schema, is_custom: bool = False) -> Schema:
         _accept_written_keys(schema["fields"])
     if schema["type"] == "dataclass-args":
         _accept_written_keys({field["name"]: field for field in schema["fields"]})
+    if schema["type"] == "literal":
+        return _with_members_by_value(schema)
+    if schema["type"] == "tagged-union":
+        by_value = {tag.value: choice for tag, choice in schema["choices"].items() if _is_unlike_its_value(tag)}
+        schema["choices"] = by_value | schema["choices"]
     return schema
+
+
+def _is_unlike_its_value(member: object) -> bool:
+    if not isinstance(member, Enum) or isinstance(member, str | int):
+        return False
+    return isinstance(member.value, str | int)
+
+
+def _with_members_by_value(literal: Schema) -> Schema:
+    """Pydantic writes the value of `Literal[Tier.GOLD]`, but reads only the member."""
+    members = literal["expected"]
+    kind: Any = type(members[0])
+    if not all(type(each) is kind and _is_unlike_its_value(each) for each in members):
+        return literal
+    steps: list[Schema] = [core_schema.enum_schema(kind, list(kind)), core_schema.literal_schema(members)]
+    return in_place_of(literal, core_schema.chain_schema(steps))
 
 
 def _with_bytes_as_text(schema: Schema) -> Schema:

@@ -109,6 +109,14 @@ class Constructed(BaseModel):
         super().__init__(**fields)
 
 
+class Gold(BaseModel):
+    tier: Literal[Tier.GOLD] = Tier.GOLD
+
+
+class Second(BaseModel):
+    tier: Literal[Tier.SECOND] = Tier.SECOND
+
+
 class Totalled(BaseModel, extra="forbid"):
     cents: int
 
@@ -164,6 +172,8 @@ ORDINARY = [
     (Tier, list(Tier)),
     (Access, [Access.READ, Access.READ | Access.WRITE]),
     (Literal["a", 1], ["a", 1]),
+    (Literal[Tier.GOLD], [Tier.GOLD]),
+    (Annotated[Gold | Second, Field(discriminator="tier")], [Gold(), Second()]),
     (Pair, [Pair(BINARY, date.max)]),
     (Tree, [Tree(data=BINARY, children=[Tree(data=b"a")])]),
     (Totalled, [Totalled(cents=5)]),
@@ -432,6 +442,10 @@ def test_a_long_value_is_copied_once(unit):
     tracemalloc.stop()
     assert peak < 1.5 * len(data)
     assert receive(dict[str, type(unit)], data) == value
+
+
+def test_a_list_may_be_an_iterable():
+    assert list(receive(Iterable[bytes], encode([BINARY], codec_of(Iterable[bytes])))) == [BINARY]
 
 
 def test_a_strict_param_stays_strict_and_leaves_the_others_alone():
