@@ -26,6 +26,9 @@ def environment(tmp_path_factory):
         patch.setenv("EDGEWISE_SECRET_AWKWARD", AWKWARD_SECRET)
         patch.setenv("EDGEWISE_SECRET_RESEND_API_KEY", "re_test_key")
         patch.setenv("EDGEWISE_SECRET_RESEND_FROM", "Shop <shop@example.com>")
+        patch.setenv("EDGEWISE_VAR_REGION", "eu-central-1")
+        patch.setenv("EDGEWISE_VAR_TOKEN", "the secret of this name wins")
+        patch.setenv("EDGEWISE_SECRET_ACCOUNT", '{"user": "bob", "key": "part-of-an-account"}')
         patch.setenv("NOT_A_SECRET", SECRET)
         yield
 

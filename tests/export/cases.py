@@ -317,6 +317,10 @@ CASES = {
             ),
         )
     ),
+    "plain settings are not masked, and the parts of a secret are": Case(
+        chain(n("no", "fail", message="{{env.REGION}} {{env.REGION + env.TOKEN}} {{JSON.parse(env.ACCOUNT).key}}")),
+        status="failed",
+    ),
     "a secret from an earlier node is masked": Case(
         chain(
             put("token", "{{env.TOKEN}}"),

@@ -205,6 +205,12 @@ def test_what_the_application_enqueues_runs_too(workflows, monkeypatch):
     assert workflows.finish(run_id).output == "Hello Ada"
 
 
+def test_a_test_may_change_a_plain_setting_between_runs(workflows, monkeypatch):
+    for sender in ("a@example.com", "b@example.com"):
+        monkeypatch.setenv("EDGEWISE_VAR_SENDER", sender)
+        assert workflows.run(chain(n("a", "set", value="{{env.SENDER}}"))).output == sender
+
+
 def test_an_async_node_times_out_also_under_a_tests_own_loop(workflows):
     async def test():
         return workflows.run(chain(n("a", "fixture.hang", {"timeoutMs": 20})))
