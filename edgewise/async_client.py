@@ -65,7 +65,7 @@ class AsyncRun:
             async for event in self.events(timeout=timeout):
                 if isawaitable(result := on_event(event)):
                     await result
-        return Snapshot.model_validate_json(await self._follower.final_snapshot(self.id, timeout))
+        return await self._follower.final_snapshot(self.id, timeout)
 
     async def events(self, after: int = 0, *, timeout: float | None = None) -> AsyncIterator[Event]:
         async with aclosing(self._follower.follow(self.id, after, timeout)) as lines:

@@ -30,14 +30,14 @@ class Run:
 
     def snapshot(self) -> Snapshot:
         """The run as it is now."""
-        return Snapshot.model_validate_json(self._engine.snapshot(self.id))
+        return self._engine.reader.snapshot(self._engine.snapshot(self.id))
 
     def wait(self, timeout: float | None = None, on_event: Callable[[Event], object] | None = None) -> Snapshot:
         """The final snapshot, whatever the outcome. After `timeout` seconds it raises TimeoutError; the run goes on."""
         if on_event:
             for event in self.events(timeout=timeout):
                 on_event(event)
-        return Snapshot.model_validate_json(following.final_snapshot(self._engine, self.id, timeout))
+        return following.final_snapshot(self._engine, self.id, timeout)
 
     def events(self, after: int = 0, *, timeout: float | None = None) -> Iterator[Event]:
         """Every event with a `seq` above `after`, in order and as they happen, up to `execution.finished`."""

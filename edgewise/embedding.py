@@ -68,6 +68,7 @@ def embedded(
         stack.callback(_stop, worker)
         worker.wait_until_ready()
         client = stack.enter_context(EmbeddedClient(options.redis_url, options.database_url))
+        stack.callback(client._engine.reader.fetch_deferred)
         embedded_types.update(workers_catalog(client._engine.live.connection))
         yield client
         if not data_dir:

@@ -1,90 +1,185 @@
 """Moving ended runs, and the older events of long ones, from Redis to SQL. Nothing leaves before SQL has it."""
 
-from typing import Any
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
+from edgewise.orchestrator.errors import NotFound
 from edgewise.orchestrator.jsontext import dumps
-from edgewise.orchestrator.state import snapshots
-from edgewise.orchestrator.state.connection import PREFIX
-from edgewise.orchestrator.state.live import EVENT_PAGE, LiveRuns
-from edgewise.orchestrator.store.runs import Row, RunStore
+from edgewise.orchestrator.state import hashes, snapshots
+from edgewise.orchestrator.state.connection import Command
+from edgewise.orchestrator.state.dumps import read_run
+from edgewise.orchestrator.state.large_values import piece_count
+from edgewise.orchestrator.state.layout import Key
+from edgewise.orchestrator.state.live import LiveRuns
+from edgewise.orchestrator.state.migration import encode_state
+from edgewise.orchestrator.store import Store
+from edgewise.orchestrator.store.runs import Row, pages_of
+from edgewise.orchestrator.values.references import is_in_object_store, size_of
 
+log = logging.getLogger("edgewise.worker")
 LINGER_MS = 1000
 """An ended run stays in Redis this long, so that those who waited for it need not ask SQL."""
 _RUNS_PER_READ = 20
-_BYTES_PER_WRITE = 16 * 2**20
+_EVENTS_PER_READ = 200
+_BYTES_PER_WRITE = 8 * 2**20
+_MAX_CAUSE = 300
+
+
+class _Ended(NamedTuple):
+    row: Row
+    events: list[Row]
+    value_names: list[str]
+
+    @property
+    def size(self) -> int:
+        return len(self.row["snapshot"]) + len(self.row["state"] or "") + sum(map(size_of, self.value_names))
 
 
 class Archiver:
-    def __init__(self, live: LiveRuns, store: RunStore) -> None:
+    def __init__(self, live: LiveRuns, store: Store) -> None:
         self._live, self._connection, self._store = live, live.connection, store
 
     def archive(self, linger_ms: int = LINGER_MS) -> bool:
         """Stores one batch. Returns whether there was anything to store."""
-        spilling = self._connection.command("SRANDMEMBER", f"{PREFIX}spills", 10)
+        spilling = [run_id.decode() for run_id in self._connection.command("SRANDMEMBER", Key.SPILLS, 10)]
         ended = [run_id.decode() for run_id in self._connection.call("take_ended", linger_ms)]
         if ended or spilling:
             self._connection.confirm_primary()  # What a deposed primary holds must not be stored as final.
         for run_id in spilling:
-            self._spill(run_id.decode())
-            self._connection.command("SREM", f"{PREFIX}spills", run_id)
-        runs: list[Row] = []
-        events: list[Row] = []
-        seqs = dict.fromkeys(ended, 0)
-        for start in range(0, len(ended), _RUNS_PER_READ):
-            self._read(ended[start : start + _RUNS_PER_READ], runs, events)
-            seqs |= {run["id"]: run["seq"] for run in runs[-_RUNS_PER_READ:]}
-            if start + _RUNS_PER_READ >= len(ended) or sum(len(run["snapshot"]) for run in runs) > _BYTES_PER_WRITE:
-                self._write(runs, events)
-        if ended:
-            self._connection.call("forget", *(part for pair in seqs.items() for part in pair))
+            with self._apart(run_id):
+                self._spill(run_id)
+            self._connection.command("SREM", Key.SPILLS, run_id)
+        for batch in _batches(self._read(ended)):
+            self._store_batch(batch)
         return bool(ended or spilling)
 
+    @contextmanager
+    def _apart(self, run_id: str) -> Iterator[None]:
+        """A run that cannot be stored stays in Redis and is tried again later. It must not hold up the others."""
+        try:
+            yield
+        except NotFound:  # It has been resumed, and has freed a value.
+            pass
+        except Exception as error:
+            self._store.check()  # If SQL is down, the run is not to blame.
+            cause = str(error).partition("\n")[0][:_MAX_CAUSE] or type(error).__name__
+            self._connection.call("note_refused", run_id, cause.encode(errors="backslashreplace"))
+            log.warning("run %s cannot be archived, and stays in Redis: %s", run_id, cause)
+
+    # Reading
+
+    def _read(self, run_ids: Sequence[str]) -> Iterator[_Ended]:
+        for start in range(0, len(run_ids), _RUNS_PER_READ):
+            some = run_ids[start : start + _RUNS_PER_READ]
+            replies = self._connection.send(*(command for run_id in some for command in _first_reads(run_id)))
+            for run_id, events, page in zip(some, replies[::2], replies[1::2], strict=True):
+                ended = None
+                with self._apart(run_id):
+                    ended = self._read_run(run_id, events, self._live.scan(run_id, page))
+                if ended:
+                    yield ended
+
+    def _read_run(self, run_id: str, events: list[bytes], fields: hashes.Fields) -> _Ended | None:
+        """None if another archiver has been quicker, or the run has been resumed."""
+        if not fields:
+            self._connection.call("forget", run_id, 0)  # In case someone deleted it.
+        if b"finishedAt" not in fields:
+            return None
+        if len(events) == _EVENTS_PER_READ:
+            self._spill(run_id)
+            events = []
+        elif events and b',"seq":%b,' % fields[b"seq"] not in events[-1][:120]:
+            return None
+        summary, seq = snapshots.summary(run_id, fields), int(fields[b"seq"])
+        may_be_needed = summary["status"] != "succeeded" or "parentId" in summary
+        state = encode_state(read_run(self._connection, run_id, fields)) if may_be_needed else None
+        holds = hashes.scan(self._connection, Key.HOLDS + run_id) if b"bytes" in fields else {}
+        has_read_more = may_be_needed or b"bytes" in fields
+        if has_read_more and not self._is_still_ended(run_id, fields):
+            return None
+        row = {
+            "id": run_id,
+            "workflow": summary["workflow"],
+            "status": summary["status"],
+            "digest": fields[b"plan"].decode(),
+            "finished_at": summary["finishedAt"],
+            "summary": dumps(summary),
+            "seq": seq,
+            "snapshot": self._live.render(run_id, fields).decode(),
+            "state": state,
+        }
+        return _Ended(row, _event_rows(run_id, seq - len(events), events), [name.decode() for name in holds])
+
+    def _is_still_ended(self, run_id: str, fields: hashes.Fields) -> bool:
+        now = self._connection.command("HMGET", Key.SCOPE + run_id, "seq", "finishedAt")
+        return bool(now == [fields[b"seq"], fields[b"finishedAt"]])
+
+    # Writing
+
     def _spill(self, run_id: str) -> None:
-        while (page := self._live.events(run_id, 0)) and len(page.events) == EVENT_PAGE:
-            last_seq = page.after + EVENT_PAGE
-            self._write([], [_event_row(run_id, last_seq, page.events)])
-            self._connection.call("forget_events", run_id, last_seq)
+        """Moves the events that the run has so far."""
+        last_seq = int(self._connection.command("HGET", Key.SCOPE + run_id, "seq") or 0)
+        while (page := self._live.events(run_id, 0)) and page.after < last_seq and page.events:
+            self._store.runs.archive([], _event_rows(run_id, page.after, page.events), self._definition)
+            self._connection.call("forget_events", run_id, page.after + len(page.events))
 
-    def _read(self, run_ids: list[str], runs: list[Row], events: list[Row]) -> None:
-        commands: list[tuple[Any, ...]] = []
-        for run_id in run_ids:
-            commands += [("LRANGE", f"{PREFIX}events:{run_id}", 0, -1), self._live.first_page(run_id)]
-        replies = self._connection.send(*commands)
-        for run_id, lines, page in zip(run_ids, replies[::2], replies[1::2], strict=True):
-            fields = self._live.scan(run_id, page)
-            # Another archiver may have been quicker, or the run resumed, also between the two reads.
-            if b"finishedAt" not in fields or (lines and b',"seq":%b,' % fields[b"seq"] not in lines[-1][:120]):
-                continue
-            summary, seq = snapshots.summary(run_id, fields), int(fields[b"seq"])
-            may_be_needed = summary["status"] != "succeeded" or "parentId" in summary
-            state = self._live.dump(run_id, seq) if may_be_needed else None
-            if may_be_needed and not state:
-                continue
-            runs.append(
-                {
-                    "id": run_id,
-                    "workflow": summary["workflow"],
-                    "status": summary["status"],
-                    "digest": fields[b"plan"].decode(),
-                    "finished_at": summary["finishedAt"],
-                    "summary": dumps(summary),
-                    "seq": seq,
-                    "snapshot": self._live.render(run_id, fields).decode(),
-                    "state": state,
-                }
-            )
-            if lines:
-                events.append(_event_row(run_id, seq, lines))
+    def _store_batch(self, batch: list[_Ended]) -> None:
+        try:
+            self._write(batch)
+        except Exception:
+            for ended in batch:
+                with self._apart(ended.row["id"]):
+                    self._write([ended])
 
-    def _write(self, runs: list[Row], events: list[Row]) -> None:
-        self._store.archive(runs, events, self._definition)
-        runs.clear()
-        events.clear()
+    def _write(self, batch: list[_Ended]) -> None:
+        if links := [(ended.row["id"], name) for ended in batch for name in ended.value_names]:
+            self._write_values(links)
+        events = [row for ended in batch for row in ended.events]
+        self._store.runs.archive([ended.row for ended in batch], events, self._definition)
+        self._connection.call("forget", *(ended.row[column] for ended in batch for column in ("id", "seq")))
+
+    def _write_values(self, links: list[tuple[str, str]]) -> None:
+        stored = self._store.values.link(links)
+        pieces: list[tuple[str, int, bytes]] = []
+        size = 0
+        for name in sorted({name for _, name in links if not is_in_object_store(name)}):
+            for number in sorted(set(range(piece_count(name))) - stored[name]):
+                (data,) = self._live.values.pieces(name, range(number, number + 1))
+                pieces.append((name, number, data))
+                size += len(data)
+                if size >= _BYTES_PER_WRITE:
+                    self._store.values.add_pieces(pieces)
+                    pieces, size = [], 0
+        if pieces:
+            self._store.values.add_pieces(pieces)
 
     def _definition(self, digest: str) -> Row:
         records = self._live.plan_fields(digest)
         return {"ir": records.pop("ir"), "plan": dumps(records)}
 
 
-def _event_row(run_id: str, last_seq: int, lines: list[bytes]) -> Row:
-    return {"run_id": run_id, "last_seq": last_seq, "lines": b"\n".join(lines).decode()}
+def _first_reads(run_id: str) -> list[Command]:
+    return [("LRANGE", Key.EVENTS + run_id, 0, _EVENTS_PER_READ - 1), hashes.first_page(Key.SCOPE + run_id)]
+
+
+def _batches(runs: Iterator[_Ended]) -> Iterator[list[_Ended]]:
+    batch: list[_Ended] = []
+    size = 0
+    for ended in runs:
+        if batch and size + ended.size > _BYTES_PER_WRITE:
+            yield batch
+            batch, size = [], 0
+        batch.append(ended)
+        size += ended.size
+    if batch:
+        yield batch
+
+
+def _event_rows(run_id: str, after: int, events: list[bytes]) -> list[Row]:
+    rows: list[Row] = []
+    for page in pages_of(events):
+        after += len(page)
+        rows.append({"run_id": run_id, "last_seq": after, "lines": b"\n".join(page).decode()})
+    return rows

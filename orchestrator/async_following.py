@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import redis
 
-from edgewise.orchestrator.engine import Engine, Json
+from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.following import Deadline, channel_of, event_pages
+from edgewise.orchestrator.views import Snapshot
 
 _FINISHED = b'{"type":"execution.finished"'
 _RECONNECT_SECONDS = 0.2
@@ -34,7 +35,7 @@ class AsyncFollower:
         self._reader: threading.Thread | None = None
         self._closed = threading.Event()
 
-    async def final_snapshot(self, run_id: str, timeout: float | None) -> Json:
+    async def final_snapshot(self, run_id: str, timeout: float | None) -> Snapshot:
         deadline, look = Deadline(run_id, timeout), partial(self._engine.final_snapshot, run_id)
         with self._listening(run_id, only_the_end=True) as news:
             while not (snapshot := await asyncio.to_thread(deadline.riding_out, self._engine, look)):

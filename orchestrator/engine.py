@@ -4,18 +4,23 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 from typing import Any, get_args
 
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.errors import Conflict, InvalidInput, NotFound
 from edgewise.orchestrator.planning.behaviour import Catalog
+from edgewise.orchestrator.reading import SnapshotReader
 from edgewise.orchestrator.starting import Starter, encode_argument
+from edgewise.orchestrator.state import dumps, migration
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.current import CurrentWorkflows
+from edgewise.orchestrator.state.large_values import LargeValues
 from edgewise.orchestrator.state.live import LiveRuns
 from edgewise.orchestrator.store import Store
-from edgewise.orchestrator.views import ENDED, RunStatus, RunSummary
+from edgewise.orchestrator.sweeper import Sweeper
+from edgewise.orchestrator.views import ENDED, RunStatus, RunSummary, Snapshot
 from edgewise.orchestrator.workflows import Workflows, could_be_a_name
 
 MAX_SEQ = 2**31 - 1
@@ -28,7 +33,11 @@ Json = bytes | str
 
 class Engine:
     def __init__(self, connection: Connection, database_url: str, catalog: Callable[[], Catalog]) -> None:
-        self.live, self.store = LiveRuns(connection), Store(database_url)
+        connection.migrate = partial(migration.migrate_unless_in_use, connection)
+        self.store = store = Store(database_url)
+        self.values = LargeValues(connection, lambda name, numbers: store.values.pieces(name, numbers))
+        self.live, self.reader = LiveRuns(connection, self.values), SnapshotReader(self.values)
+        self.sweeper = Sweeper(connection, store)
         self.workflows = Workflows(CurrentWorkflows(connection), self.store, catalog)
         self.starter = Starter(self.live, self.workflows)
 
@@ -56,7 +65,7 @@ class Engine:
             raise _not_resumable(run_id, status)
 
     def restore(self, run_id: str) -> None:
-        """Brings an archived run back into Redis, as it ended."""
+        """Brings an archived run back into Redis, as it ended. Its large values stay where they are."""
         left_at = self.live.left_at(run_id)
         if self.live.among([run_id]):
             return
@@ -64,27 +73,36 @@ class Engine:
             raise _no_run(run_id)
         if not row["state"]:
             raise _not_resumable(run_id, row["status"])
-        while not self.live.put_back(run_id, row["digest"], row["state"], left_at):
+        dump = migration.decode_state(run_id, row["state"], self.values)
+        while not dumps.restore(self.live.connection, run_id, row["digest"], dump, left_at):
             self.workflows.current.store_plan(row["digest"], {**jsontext.decode(row["plan"]), "ir": row["ir"]})
 
     def purge(self, age: timedelta) -> bool:
         """Deletes some archived runs that ended longer ago than that. Returns whether there may be more."""
-        return self.store.runs.purge(self.live.now() - age, self.live.among)
+        has_more = self.store.runs.purge(self.live.now() - age, self.live.among)
+        self.sweeper.sweep_released()
+        return has_more
 
     def check_exists(self, run_id: str) -> None:
         """Raises NotFound. Asking for the events past the last is the cheapest read that looks in both places."""
         self.event_page(run_id, MAX_SEQ)
 
-    def snapshot(self, run_id: str) -> Json:
+    def snapshot(self, run_id: str) -> bytes:
+        """As it is stored, for `reader` to turn into what users get."""
         with suppress(NotFound):
             return self.live.snapshot(_checked(run_id))
-        return _found(self.store.runs.snapshot(_checked(run_id)), run_id)
+        return self._archived_snapshot(run_id)
 
-    def final_snapshot(self, run_id: str, seconds: float = 0) -> Json | None:
+    def final_snapshot(self, run_id: str, seconds: float = 0) -> Snapshot | None:
         """None if the run has not ended after `seconds`, which must be well under Redis's socket timeout."""
-        with suppress(NotFound):
-            return self.live.final_snapshot(_checked(run_id), seconds)
-        return _found(self.store.runs.snapshot(_checked(run_id)), run_id)
+        try:
+            stored = self.live.final_snapshot(_checked(run_id), seconds)
+        except NotFound:
+            stored = self._archived_snapshot(run_id)
+        return self.reader.final_snapshot(stored) if stored else None
+
+    def _archived_snapshot(self, run_id: str) -> bytes:
+        return _found(self.store.runs.snapshot(_checked(run_id)), run_id).encode()
 
     def ir(self, run_id: str) -> Json:
         """The definition that the run started with."""

@@ -27,6 +27,14 @@ class RedisFull(Unavailable):
     """Redis has reached its maxmemory, and takes no new work until runs have ended."""
 
 
+class OlderFormat(Unavailable):
+    """Redis holds the data of an earlier release, which has not been migrated yet."""
+
+
+class InternalError(EdgewiseError):
+    """A fault in Edgewise itself, or data that something else has changed."""
+
+
 class Conflict(EdgewiseError):
     """The run's status does not allow that."""
 

@@ -11,8 +11,9 @@ from typing import TypeVar
 
 import redis
 
-from edgewise.orchestrator.engine import Engine, Json
+from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import Unavailable
+from edgewise.orchestrator.views import Snapshot
 
 T = TypeVar("T")
 _LOOK_SECONDS = 1.0
@@ -61,7 +62,7 @@ def event_pages(engine: Engine, run_id: str, after: int, deadline: Deadline) -> 
         yield lines
 
 
-def final_snapshot(engine: Engine, run_id: str, timeout: float | None) -> Json:
+def final_snapshot(engine: Engine, run_id: str, timeout: float | None) -> Snapshot:
     deadline = Deadline(run_id, timeout)
     while not (snapshot := deadline.riding_out(engine, lambda: engine.final_snapshot(run_id, deadline.next_wait()))):
         deadline.check()

@@ -9,7 +9,7 @@ from prometheus_client.exposition import generate_latest
 from prometheus_client.registry import Collector
 
 from edgewise.orchestrator.state.connection import Connection
-from edgewise.orchestrator.state.snapshots import as_fields
+from edgewise.orchestrator.state.hashes import as_fields
 
 _COUNTERS = {
     "started": ("edgewise_runs_enqueued", "Runs that were accepted.", None),
@@ -24,7 +24,7 @@ class _FromRedis(Collector):
         self._connection = connection
 
     def collect(self) -> Iterator[Metric]:
-        counts, bounds, queues, live, running, unarchived = self._connection.transition("metrics")
+        counts, bounds, queues, live, running, unarchived, refused = self._connection.transition("metrics")
         counted: dict[str, dict[str, int]] = defaultdict(dict)
         for field, count in as_fields(counts).items():
             name, _, label = field.decode().partition(" ")
@@ -52,6 +52,7 @@ class _FromRedis(Collector):
             "edgewise_runs_unfinished", "Runs that are queued, running or waiting.", live - unarchived
         )
         yield GaugeMetricFamily("edgewise_runs_unarchived", "Ended runs that SQL does not have yet.", unarchived)
+        yield GaugeMetricFamily("edgewise_runs_refused", "Runs that could not be written to SQL.", refused)
         yield GaugeMetricFamily("edgewise_tasks", "Celery tasks that hold a node or are on their way to.", running)
 
 

@@ -19,6 +19,7 @@ from edgewise.orchestrator.planning.plan import Plan, compile_plan
 from edgewise.orchestrator.state.current import Version
 from edgewise.orchestrator.state.live import LiveRuns, Options, Order
 from edgewise.orchestrator.values.encoding import encode
+from edgewise.orchestrator.values.marks import conceal, reveal
 from edgewise.orchestrator.workflows import Workflows, could_be_a_name
 
 Delay = timedelta | float | str
@@ -116,7 +117,7 @@ class Starter:
         """As JSON, or None if the workflow's limits have no expressions."""
         if not (sources := self._live.key_sources(version.plan)):
             return None
-        value = jsontext.decode(run_input)
+        value = jsontext.decode(reveal(self._live.values.expand(run_input)))
 
         def follow(path: Path) -> Any:
             return path.follow(value if path.root == "trigger" else {"payload": value})
@@ -140,6 +141,6 @@ def _order(run_input: Any, owner: str, key: str | None, options: Options) -> Ord
 
 def encode_argument(value: Any, what: str) -> bytes:
     try:
-        return encode(value)
+        return conceal(encode(value))
     except jsontext.NotJson as error:
         raise InvalidInput(f"{what} {error}") from None

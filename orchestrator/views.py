@@ -7,6 +7,7 @@ from pydantic import computed_field
 
 from edgewise.orchestrator.definitions.triggers import CronTrigger, Trigger
 from edgewise.orchestrator.models import Model, omitted_if_none
+from edgewise.orchestrator.values.deferred import MaybeDeferred, WithDeferred
 
 RunStatus = Literal["queued", "running", "waiting", "succeeded", "failed", "canceled"]
 NodeStatus = Literal["pending", "running", "waiting", "succeeded", "failed", "skipped", "canceled"]
@@ -31,9 +32,9 @@ class NodeError(Model):
     node_id: str
 
 
-class NodeSnapshot(Model):
+class NodeSnapshot(WithDeferred):
     status: NodeStatus
-    output: Any = None
+    output: MaybeDeferred = None
     error: NodeError | None = None
     attempts: int = 0
     started_at: datetime | None = None
@@ -55,12 +56,21 @@ class RunSummary(Model):
     """The run whose `sub_workflow` node started this one."""
 
 
-class Snapshot(RunSummary):
-    input: Any = None
+class Result(RunSummary):
     output: Any = None
+    masked: list[str] | None = omitted_if_none()
+
+
+class Snapshot(RunSummary, WithDeferred):
+    """A large value in it is fetched when it is first read."""
+
+    input: MaybeDeferred = None
+    output: MaybeDeferred = None
     nodes: dict[str, NodeSnapshot]
     waiting_for: list[str] | None = omitted_if_none()
     """What holds the run up: its start time, a limit, or a worker that is not there."""
+    masked: list[str] | None = omitted_if_none()
+    """Which values have `***` in place of a secret, such as `output` or `nodes.login.output`."""
 
 
 class Event(Model):

@@ -12,8 +12,6 @@ from redis.connection import SSLConnection, parse_url
 from edgewise.orchestrator.state.sentinel import SCHEME, SentinelUrl
 
 TASK_NAME = "edgewise.node"
-WATCHED = "edgewise:watched"
-"""This key exists while a Flower runs."""
 
 
 class _Loader(BaseLoader):  # type: ignore[misc]

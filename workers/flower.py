@@ -17,7 +17,8 @@ from tornado.web import ErrorHandler
 
 from edgewise.orchestrator.errors import ConfigurationError, Unavailable
 from edgewise.orchestrator.state.connection import Connection
-from edgewise.workers.celery_app import WATCHED, App
+from edgewise.orchestrator.state.layout import Key
+from edgewise.workers.celery_app import App
 from edgewise.workers.logs import set_up_logging
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -53,7 +54,7 @@ def run_flower(redis_url: str, host: str, port: int, login: str | None) -> None:
     def announce() -> None:
         """Task events cost time, so workers send them only once they know of a Flower."""
         with suppress(Unavailable, OperationalError):
-            connection.command("SET", WATCHED, 1, "EX", 3 * _ANNOUNCE_SECONDS)
+            connection.command("SET", Key.WATCHED, 1, "EX", 3 * _ANNOUNCE_SECONDS)
             app.control.enable_events()
 
     announce()

@@ -27,10 +27,11 @@ from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import EdgewiseError, Unavailable
 from edgewise.orchestrator.planning.behaviour import Lane
 from edgewise.orchestrator.planning.plan import DEFAULT_QUEUE, celery_queue
-from edgewise.orchestrator.state.connection import PREFIX, Connection
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.layout import Key
 from edgewise.orchestrator.state.presence import Worker
 from edgewise.workers.async_lane import ASYNC_GRACE_SECONDS, TASKS_AT_ONCE, AsyncPool, current_job
-from edgewise.workers.celery_app import WATCHED, App
+from edgewise.workers.celery_app import App
 from edgewise.workers.coexisting import TheirApp, hide_from_their_handlers
 from edgewise.workers.logs import set_up_logging
 from edgewise.workers.options import GRACE_SECONDS, WorkerOptions
@@ -38,6 +39,7 @@ from edgewise.workers.output import mask_output, with_output_ended
 from edgewise.workers.oversight import Overseer
 from edgewise.workers.process_lane import ProcessRuntime, prepare_child
 from edgewise.workers.processes import Parent, kill_session
+from edgewise.workers.queues import FollowedQueues
 from edgewise.workers.receiving import receive_in_batches
 from edgewise.workers.task import NodeTask, RuntimeFor
 
@@ -67,7 +69,7 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
         close_before_forking()
         runtime_for = with_fresh_connections(runtime_for, keeps_thread=lane == "process")
         AsyncPool.helper_threads = ClosingThreads
-    task = NodeTask(connection, lane, options.slice_ms, with_output_ended(runtime_for))
+    task = NodeTask(engine, lane, options.slice_ms, with_output_ended(runtime_for))
     overseer = Overseer(
         hasty,
         name,
@@ -86,11 +88,16 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
             if not options.queues:
                 hub.call_repeatedly(_NEW_QUEUES_SECONDS, take_new_queues, worker)
 
+    followed = FollowedQueues(hasty, queues)
+
     def take_new_queues(worker: Any) -> None:
         with suppress(Unavailable):
-            for each in {each.decode() for each in hasty.command("SMEMBERS", f"{PREFIX}queues")}.difference(queues):
-                queues.append(each)
+            added, dropped = followed.update()
+            for each in added:
                 worker.consumer.add_task_queue(celery_queue(each, lane))
+            for each in dropped:
+                worker.consumer.cancel_task_queue(celery_queue(each, lane))
+            if added or dropped:
                 overseer.announce()
 
     class EagerConsumer(Consumer):  # type: ignore[misc]
@@ -110,7 +117,7 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
         concurrency=concurrency,
         without_gossip=True,
         without_mingle=True,
-        task_events=bool(connection.command("EXISTS", WATCHED)),
+        task_events=bool(connection.command("EXISTS", Key.WATCHED)),
         quiet=True,
     )
 

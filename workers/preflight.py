@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 
 from edgewise.orchestrator.errors import ConfigurationError, RedisFull, Unavailable
 from edgewise.orchestrator.settings import default_database_url
-from edgewise.orchestrator.state.connection import PREFIX, Connection, without_password
+from edgewise.orchestrator.state.connection import Connection, without_password
+from edgewise.orchestrator.state.layout import Key
 from edgewise.orchestrator.store import Store
+from edgewise.orchestrator.values import objects
 
 log = logging.getLogger("edgewise.worker")
-KNOWN_DATABASE = f"{PREFIX}database"
-DEFAULT_DATABASE = f"{PREFIX}default-database"
 
 
 class Finding(NamedTuple):
@@ -29,7 +29,17 @@ def check_deployment(connection: Connection, database_url: str) -> None:
     connection.check()
     _enforce(judge_settings(server_info(connection)))
     if database_url == default_database_url():
-        _enforce(judge_default_database(connection.command("SET", DEFAULT_DATABASE, _default_file(), "NX", "GET")))
+        _enforce(judge_default_database(connection.command("SET", Key.DEFAULT_DATABASE, _default_file(), "NX", "GET")))
+
+
+def check_value_store() -> None:
+    """One that is only away must not keep a worker from the runs that do not need it."""
+    if not objects.is_configured():
+        return
+    try:
+        objects.check()
+    except Unavailable as error:
+        log.warning("%s; nodes with large values wait until it is back", error)
 
 
 def check_database(connection: Connection, store: Store, database_url: str) -> None:
@@ -37,11 +47,11 @@ def check_database(connection: Connection, store: Store, database_url: str) -> N
     try:
         store.open()
     except Unavailable as error:
-        if connection.command("GET", KNOWN_DATABASE) != fingerprint(database_url):
+        if connection.command("GET", Key.DATABASE) != fingerprint(database_url):
             raise
         log.warning("%s; ended runs stay in Redis until it is back", error)
     with suppress(RedisFull):
-        connection.command("SET", KNOWN_DATABASE, fingerprint(database_url))
+        connection.command("SET", Key.DATABASE, fingerprint(database_url))
 
 
 def server_info(connection: Connection) -> dict[str, str]:

@@ -11,14 +11,16 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from edgewise.orchestrator.errors import EdgewiseError, Unavailable
 from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.migration import migrate
 from edgewise.workers.logs import set_up_logging
 from edgewise.workers.options import WorkerOptions
-from edgewise.workers.preflight import check_deployment
+from edgewise.workers.preflight import check_deployment, check_value_store
 from edgewise.workers.private_redis import PrivateRedis
 from edgewise.workers.processes import Parent, Subprocess
 
@@ -37,6 +39,7 @@ class Supervisor:
     def __init__(self, options: WorkerOptions) -> None:
         self._options = options
         self._connection = Connection(options.redis_url, patience=0)
+        self._connection.migrate = partial(migrate, self._connection)
         self._lanes: dict[str, _Lane] = {}
         self._redis: PrivateRedis | None = None
         self._is_draining = False
@@ -64,6 +67,7 @@ class Supervisor:
                 stack.callback(self._redis.stop, options.keeps_data)
                 self._redis.ensure_running()
             check_deployment(self._connection, options.database_url)
+            check_value_store()
             self._connection.drop_other_libraries()
             stack.callback(self._end_lanes)
             for lane in ("process", "async"):

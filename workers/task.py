@@ -16,9 +16,10 @@ from celery.app import pop_current_task, push_current_task
 from edgewise.nodes.attempts.call import Runtime
 from edgewise.nodes.catalog.known import declared_types
 from edgewise.nodes.running.jobs import prepare
+from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.planning.behaviour import Lane
-from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, Postponed, hand_back
-from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.claims import Assignment, Claim, hand_back
+from edgewise.orchestrator.state.outcomes import Failure, Postponed
 from edgewise.workers.celery_app import TASK_NAME
 from edgewise.workers.logs import current_node, place_of
 
@@ -39,8 +40,9 @@ class NodeTask(celery.Task):  # type: ignore[misc]
     throws = (AttemptFailed,)
     typing = False
 
-    def __init__(self, connection: Connection, lane: Lane, slice_ms: int, runtime_for: RuntimeFor) -> None:
-        self._connection, self._lane, self._slice, self._runtime_for = connection, lane, slice_ms / 1000, runtime_for
+    def __init__(self, engine: Engine, lane: Lane, slice_ms: int, runtime_for: RuntimeFor) -> None:
+        self._connection, self._values = engine.live.connection, engine.values
+        self._lane, self._slice, self._runtime_for = lane, slice_ms / 1000, runtime_for
         self._types, self._failures = declared_types(), itertools.count(1)
         lanes = sorted((name, each.lane) for name, each in self._types.items())
         self._profile = hashlib.sha256(repr((lane, lanes)).encode()).hexdigest()[:8]
@@ -58,10 +60,8 @@ class NodeTask(celery.Task):  # type: ignore[misc]
             return hand_back(self._connection, request.id, pause=True)  # Or it would come straight back here.
         if declared.lane == "process" and self._lane == "async":  # The type was `async def` when the run began.
             return hand_back(self._connection, request.id, lane="process")
-        claim, slice_ends = (
-            Claim(self._connection, request.id, request.holder, self._profile),
-            time.monotonic() + self._slice,
-        )
+        claim = Claim(self._connection, self._values, request.id, request.holder, self._profile)
+        slice_ends = time.monotonic() + self._slice
         count = 0
         with self._runtime_for(timeout_ms / 1000) as runtime:
             assignment = claim.take(queue)

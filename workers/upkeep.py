@@ -23,6 +23,7 @@ from edgewise.workers.preflight import check_database
 log = logging.getLogger("edgewise.worker")
 _TICK_SECONDS = 0.025
 _ARCHIVE_SECONDS = 0.25
+_SWEEP_SECONDS = 0.5
 _MEND_SECONDS = 5
 _PURGE_SECONDS = 60
 _AFTER_FAULT_SECONDS = 0.5
@@ -38,14 +39,15 @@ class Upkeep:
         self._app = App(redis_url)
         self._revoked_at = -GRACE_SECONDS
         self._stopping = threading.Event()
+        cron = Cron(engine).fire_due
         self._threads = [
             threading.Thread(target=self._repeat, args=(duty,), name=duty.__name__, daemon=True)
-            for duty in (self._tick, self._archive, Cron(engine).fire_due, self._mend, self._purge, self._show_health)
+            for duty in (self._tick, self._archive, self._sweep, cron, self._mend, self._purge, self._show_health)
         ]
 
     @cached_property
     def _archiver(self) -> Archiver:
-        return Archiver(self._engine.live, self._engine.store.runs)
+        return Archiver(self._engine.live, self._engine.store)
 
     def start(self) -> None:
         for thread in self._threads:
@@ -87,6 +89,9 @@ class Upkeep:
 
     def _archive(self) -> float:
         return 0 if self._archiver.archive() else _ARCHIVE_SECONDS
+
+    def _sweep(self) -> float:
+        return 0 if self._engine.sweeper.sweep_unheld() else _SWEEP_SECONDS
 
     def _mend(self) -> float:
         self._engine.workflows.mend_copies()

@@ -11,10 +11,11 @@ from typing import Any
 from edgewise.orchestrator.definitions.reading import encode_definition, is_ir
 from edgewise.orchestrator.definitions.text import parse, unreadable
 from edgewise.orchestrator.errors import InvalidInput
-from edgewise.orchestrator.jsontext import MAX_BYTES, decode
+from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.values.encoding import MAX_VALUE_BYTES
 
 _IN_PYTHON = re.compile(r"(?P<path>.+\.py)(?::(?P<name>[^:/]*))?", re.DOTALL)
-_MAX_FILE_BYTES = 4 * MAX_BYTES  # Indentation and UTF-16 make a file larger than its compact form.
+_MAX_FILE_BYTES = 4 * MAX_VALUE_BYTES  # Indentation and UTF-16 make a file larger than its compact form.
 
 
 def read_definition(file: str) -> Any:
@@ -90,5 +91,5 @@ def _read(file: str) -> bytes:
         hint = f"; for a definition in Python, write {path}:{name}" if colon and os.path.isfile(path) else ""
         raise ValueError(f"cannot read the file: {error.strerror}{hint}") from None
     if len(data) > _MAX_FILE_BYTES:
-        raise ValueError(f"the file is too large; the limit is {MAX_BYTES:,} bytes of compact JSON")
+        raise ValueError(f"the file is too large; the limit is {MAX_VALUE_BYTES:,} bytes of compact JSON")
     return data

@@ -11,13 +11,21 @@ from starlette.responses import Response
 
 from edgewise.orchestrator.async_following import AsyncFollower
 from edgewise.orchestrator.engine import Engine
-from edgewise.orchestrator.errors import Conflict, EdgewiseError, InvalidInput, InvalidWorkflow, NotFound, format_place
+from edgewise.orchestrator.errors import (
+    Conflict,
+    EdgewiseError,
+    InternalError,
+    InvalidInput,
+    InvalidWorkflow,
+    NotFound,
+    format_place,
+)
 from edgewise.server import operations, rooms, runs, studio, workflows
 from edgewise.server.exchange import ERROR_RESPONSES, refusal
 from edgewise.server.gate import Gate
 from edgewise.server.webhooks import Webhooks
 
-_STATUSES: dict[type[Exception], int] = {NotFound: 404, Conflict: 409, InvalidInput: 422}
+_STATUSES: dict[type[Exception], int] = {NotFound: 404, Conflict: 409, InvalidInput: 422, InternalError: 500}
 
 
 def create_app(engine: Engine, token: str) -> FastAPI:

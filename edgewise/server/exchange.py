@@ -13,8 +13,8 @@ from edgewise.orchestrator.definitions.problems import explain, locate
 from edgewise.orchestrator.definitions.text import parse
 from edgewise.orchestrator.engine import Engine, Json
 from edgewise.orchestrator.errors import Fault, InvalidInput
-from edgewise.orchestrator.jsontext import MAX_BYTES
 from edgewise.orchestrator.models import Model, omitted_if_none
+from edgewise.orchestrator.values.encoding import MAX_VALUE_BYTES
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -51,14 +51,14 @@ def engine_of(connection: HTTPConnection) -> Engine:
 
 
 async def read_body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"the body is larger than the limit of {MAX_BYTES:,} bytes")
-    if int(request.headers.get("content-length", 0)) > MAX_BYTES:
+    too_large = HTTPException(413, f"the body is larger than the limit of {MAX_VALUE_BYTES:,} bytes")
+    if int(request.headers.get("content-length", 0)) > MAX_VALUE_BYTES:
         raise too_large
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_BYTES:
+            if len(body) > MAX_VALUE_BYTES:
                 raise too_large
     except ClientDisconnect:
         raise HTTPException(400, "the body was cut off") from None

@@ -1,11 +1,12 @@
 """Routes for runs, which the API calls executions."""
 
 import asyncio
+from itertools import chain, islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import AwareDatetime, Field
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from edgewise.orchestrator.definitions.durations import Duration
 from edgewise.orchestrator.definitions.ir import Priority
@@ -13,7 +14,8 @@ from edgewise.orchestrator.definitions.triggers import EventType
 from edgewise.orchestrator.engine import MAX_SEQ, RUN_ID_PATTERN
 from edgewise.orchestrator.models import Closed, Model
 from edgewise.orchestrator.starting import options_from
-from edgewise.orchestrator.views import Event, RunStatus, RunSummary, Snapshot
+from edgewise.orchestrator.values.references import START
+from edgewise.orchestrator.views import Event, Result, RunStatus, RunSummary, Snapshot
 from edgewise.server.exchange import Body, answer, engine_of, model_in, raw_json, read_body, takes
 
 router = APIRouter(prefix="/api", tags=["executions"])
@@ -95,8 +97,23 @@ def list_executions(
 @router.get("/executions/{id}", response_model=Snapshot)
 def get_execution(request: Request, id: str, details: bool = False) -> Response:
     """The snapshot, live or archived. `details` adds `handles`, `outputs`, `progress` and `item` to its nodes."""
-    snapshot = engine_of(request).snapshot(id)
-    return raw_json(snapshot) if details else answer(Snapshot.model_validate_json(snapshot))
+    return _stored_run(request, id, None if details else Snapshot)
+
+
+@router.get("/executions/{id}/result", response_model=Result)
+def get_result(request: Request, id: str) -> Response:
+    """The run's status, error and output, without its input and nodes."""
+    return _stored_run(request, id, Result)
+
+
+def _stored_run(request: Request, id: str, model: type[Snapshot | Result] | None) -> Response:
+    engine = engine_of(request)
+    stored = engine.snapshot(id)
+    parts = engine.reader.json(stored, model)
+    if START not in stored:
+        return raw_json(b"".join(parts))
+    start = list(islice(parts, 2))  # So that a store that is away gives an error, and not half an answer.
+    return StreamingResponse(chain(start, parts), media_type="application/json")
 
 
 @router.get("/executions/{id}/definition", response_model=dict[str, Any])

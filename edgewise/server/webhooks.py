@@ -20,7 +20,6 @@ from edgewise.orchestrator.directory import Entry
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import EdgewiseError, InvalidInput
 from edgewise.orchestrator.values.secrets import PREFIX, secrets
-from edgewise.orchestrator.views import Snapshot
 from edgewise.server.exchange import answer, json_in, read_body, refusal
 from edgewise.server.gate import bearer, is_same, unauthorized
 
@@ -76,11 +75,12 @@ class Webhooks:
         if entry.workflow.kind != "script":
             return answer({"id": run_id}, 202)
         try:
-            run = Snapshot.model_validate_json(await self._follower.final_snapshot(run_id, SCRIPT_SECONDS))
+            run = await self._follower.final_snapshot(run_id, SCRIPT_SECONDS)
         except TimeoutError as error:
             return answer({"id": run_id, "detail": f"{error}; it goes on"}, 504)
         if run.status == "succeeded":
-            return answer(run.output, headers={"x-execution-id": run_id})
+            masked = {"x-masked": "output"} if "output" in (run.masked or ()) else {}
+            return answer(run.output, headers={"x-execution-id": run_id, **masked})
         cause = f": {run.error.message}" if run.error and has_token else ""
         return answer({"id": run_id, "detail": f"the script {'failed' if run.error else 'was canceled'}{cause}"}, 502)
 

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from copy import copy
 from urllib.parse import quote
 
 from edgewise.embedding import scratch_folder
-from edgewise.orchestrator.state.connection import PREFIX, Connection
+from edgewise.orchestrator.state.connection import Connection
 from edgewise.workers.private_redis import PrivateRedis
 
-_SKIPPED = f"{PREFIX}skipped"
+_SKIPPED = "edgewise:skipped"
 _REAL_TIME = "redis.call('TIME')"
 _SKIPPING_TIME = f"""(function(time)
   local micros = time[2] + (redis.call('GET', '{_SKIPPED}') or 0) * 1000
@@ -22,9 +23,10 @@ class SkippingRedis(Connection):
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
-        self._source = self._source.replace(_REAL_TIME, _SKIPPING_TIME)
+        self.library = copy(self.library)
+        self.library.source = self.library.source.replace(_REAL_TIME, _SKIPPING_TIME)
         self._skipped_ms = 0
-        self._load_library()
+        self.load_library()
 
     def reset(self) -> None:
         self.command("FLUSHALL")

@@ -73,7 +73,7 @@ class Harness:
         while True:
             wait_ms = self._worker.work()
             if ended := self._engine.final_snapshot(run.id):
-                return Snapshot.model_validate_json(ended)
+                return ended
             if wait_ms is None:
                 waiting = [repr(id) for id, node in run.snapshot().nodes.items() if node.status == "waiting"]
                 raise Conflict(

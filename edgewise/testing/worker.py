@@ -21,8 +21,9 @@ from edgewise.orchestrator.errors import Unavailable
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.behaviour import THEN
 from edgewise.orchestrator.planning.plan import celery_queue
-from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, Postponed
-from edgewise.orchestrator.state.connection import PREFIX
+from edgewise.orchestrator.state.claims import Assignment, Claim
+from edgewise.orchestrator.state.layout import Key
+from edgewise.orchestrator.state.outcomes import Failure, Postponed
 from edgewise.testing.clock import SkippingRedis
 
 T = TypeVar("T")
@@ -70,13 +71,13 @@ class Worker:
     def _receive(self) -> tuple[str, str] | None:
         if self._retries and self._retries[0][0] <= self._redis.now_ms():
             return heapq.heappop(self._retries)[1:]
-        names = sorted(name.decode() for name in self._redis.command("SMEMBERS", f"{PREFIX}queues"))
+        names = sorted(name.decode() for name in self._redis.command("SMEMBERS", Key.QUEUES))
         queues = [celery_queue(name, lane) for name in names for lane in ("process", "async")]
         found = queues and self._redis.command("LMPOP", len(queues), *queues, "RIGHT")
         return (decode(found[1][0])["headers"]["id"], found[0].decode()) if found else None
 
     def _run_task(self, task_id: str, queue: str) -> None:
-        claim = Claim(self._redis, task_id, f"test.{next(self._holders)}", "test")
+        claim = Claim(self._redis, self.engine.values, task_id, f"test.{next(self._holders)}", "test")
         assignment = claim.take(queue)
         while assignment:
             outcome = self._job_for(assignment).run(assignment, claim, self)

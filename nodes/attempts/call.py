@@ -1,25 +1,28 @@
 """The context as expressions and built-in nodes see it."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
-from threading import Lock
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from edgewise.nodes.attempts.context import Context
+from edgewise.nodes.attempts.context import Context, Stored
 from edgewise.nodes.errors import ExpressionError
 from edgewise.orchestrator.definitions.paths import MissingValue, Path
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import MAIN
 from edgewise.orchestrator.state.claims import Assignment, Claim
+from edgewise.orchestrator.state.large_values import LargeValues
+from edgewise.orchestrator.state.signals import Signal, read_signal
+from edgewise.orchestrator.values.recent import Recent
+from edgewise.orchestrator.values.references import START, full_size
 from edgewise.orchestrator.values.secrets import PREFIX, VAR_PREFIX, env
 
 T = TypeVar("T")
 Bound = Mapping[str, Sequence[Any]]
 """For each name: its position among the assignment's reads, and the key to take from that value, if any."""
 NO_OUTPUT: Any = object()
-_LARGE_VALUES_KEPT = 4
+_large_values = Recent(16 * 2**20)
+"""Decoded values that many nodes read a little of, such as the input of a run that loops over part of it."""
 
 
 class Runtime(Protocol):
@@ -56,26 +59,6 @@ class JobFacts:
     params: dict[str, Callable[["Call"], Any]] = field(default_factory=dict)
 
 
-class _LargeValues:
-    """Decoded values that many nodes read a little of, such as the input of a run that loops over part of it."""
-
-    def __init__(self) -> None:
-        self._values: OrderedDict[tuple[bytes, ...], Any] = OrderedDict()
-        self._lock = Lock()
-
-    def get(self, address: tuple[bytes, ...], claim: Claim) -> Any:
-        with self._lock:
-            if address not in self._values:
-                self._values[address] = decode(claim.load(list(address)))
-                if len(self._values) > _LARGE_VALUES_KEPT:
-                    self._values.popitem(last=False)
-            self._values.move_to_end(address)
-            return self._values[address]
-
-
-_large_values = _LargeValues()
-
-
 class Call(Context):
     timed_out = False
     """Set by the lane when it interrupts the node for its time limit."""
@@ -86,8 +69,34 @@ class Call(Context):
         self._read: dict[int, Any] = {}
 
     @property
-    def resumption(self) -> tuple[bytes | None, bytes | None]:
-        return self._assignment.memo, self._assignment.signals
+    def resumption(self) -> tuple[Any, list[Signal]] | None:
+        """Its memo, and what has woken it. None unless it is resuming."""
+        if not self._assignment.memo:
+            return None
+        memo = decode(self._assignment.memo.partition(b"\t")[0])
+        return memo, [read_signal(each) for each in self._assignment.signals or ()]
+
+    @property
+    def attachment(self) -> Stored:
+        """What it attached to its memo."""
+        return Stored((self._assignment.memo or b"").partition(b"\t")[2])
+
+    @property
+    def stored_inputs(self) -> list[Stored]:
+        return list(map(Stored, self._stored_inputs))
+
+    @property
+    def stored_input(self) -> Stored:
+        return Stored(self._stored_inputs[0])
+
+    @property
+    def stored_run_input(self) -> Stored:
+        position, _ = self.job.names["trigger"]
+        return Stored(self._assignment.reads[position] or b"null")
+
+    @property
+    def large_values(self) -> LargeValues:
+        return self._claim.values
 
     def end(self) -> None:
         self._is_over = True
@@ -113,9 +122,9 @@ class Call(Context):
                 return {"attempt": self.attempt, "idempotencyKey": self.idempotency_key, "runId": self.run_id}
         raise ExpressionError(f"{name} is not defined")
 
-    def recall(self, names: Sequence[str]) -> list[bytes | None]:
-        """Values that the node gave to `Suspension.keep`."""
-        return self._claim.recall(self._assignment, names)
+    def unstash(self, names: Sequence[str]) -> list[bytes | None]:
+        """Values that the node gave to `Suspension.stash`."""
+        return self._claim.unstash(self._assignment, names)
 
     def follow(self, path: Path, shared: bool = False) -> Any:
         """A copy of what the path leads to. With `shared` it is the value itself, which must not be changed."""
@@ -141,6 +150,12 @@ class Call(Context):
 
     def _decode(self, position: int) -> Any:
         stored = self._assignment.reads[position]
-        if isinstance(stored, list):
-            return _large_values.get(tuple(stored), self._claim)
-        return NO_OUTPUT if stored is None else decode(stored)
+        if stored is None:
+            return NO_OUTPUT
+        if START not in stored:
+            return self._decoded(stored)
+        value = _large_values.get(stored, NO_OUTPUT)
+        if value is NO_OUTPUT:
+            value = self._decoded(stored)
+            _large_values.add(stored, value, full_size(stored))
+        return value

@@ -2,15 +2,17 @@
 
 import hashlib
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from edgewise.nodes.errors import InvalidOutput
 from edgewise.orchestrator.jsontext import NotJson, decode
 from edgewise.orchestrator.state.claims import Assignment, Claim
-from edgewise.orchestrator.values.codecs import Codec
 from edgewise.orchestrator.values.encoding import encode
+from edgewise.orchestrator.values.marks import conceal, reveal
 from edgewise.orchestrator.values.masking import excerpt
+from edgewise.orchestrator.values.codecs import Codec
 
 MAX_TEXT = 16_384
 """Characters of a log line, an error message or a traceback."""
@@ -26,11 +28,21 @@ class Outputs(dict[str, Any]):
         super().__init__(values or {}, **more)
 
 
+class Stored(bytes):
+    """A value as it is stored, which a built-in node hands on without reading it."""
+
+
 def encode_output(value: Any, declared: Codec | None = None) -> bytes:
+    if isinstance(value, Stored):
+        return value
     try:
-        return encode(value, declared)
+        return conceal(encode(value, declared))
     except NotJson as error:
-        raise InvalidOutput(f"the output {error}") from None
+        raise invalid_output(error) from None
+
+
+def invalid_output(error: NotJson) -> InvalidOutput:
+    return InvalidOutput(f"the output {error}")
 
 
 def presentable(text: str) -> str:
@@ -42,7 +54,8 @@ class Context:
     """One attempt of one node."""
 
     watches_for_cancel = False
-    _inputs: list[Any] | None = None
+    _all_inputs: list[Any] | None = None
+    _fetched_inputs: list[bytes] | None = None
     _canceled = False
     _checked_at = 0.0
     _is_over = False
@@ -50,26 +63,35 @@ class Context:
 
     def __init__(self, assignment: Assignment, claim: Claim, input_fields: Sequence[str]) -> None:
         self._assignment, self._claim, self._input_fields = assignment, claim, input_fields
+        self._inputs: dict[int, Any] = {}
 
     @property
     def inputs(self) -> list[Any]:
         """The values of the active incoming edges, in the order that the edges are defined."""
-        if self._inputs is None:
-            self._inputs = self._load_inputs()
-        return self._inputs
-
-    def _load_inputs(self) -> list[Any]:
-        stored = self._assignment.inputs
-        if isinstance(stored, bytes):
-            return cast(list[Any], decode(stored))
-        if self._input_fields:
-            return list(map(decode, self._claim.fetch(cast(bytes, stored[0]), self._input_fields)))
-        return [decode(self._claim.load(each)) for each in stored]
+        if self._all_inputs is None:
+            self._all_inputs = [self._input_at(position) for position in range(len(self._stored_inputs))]
+        return self._all_inputs
 
     @property
     def input(self) -> Any:
         """The first of `inputs`; for a start node, the run's input."""
-        return self.inputs[0]
+        return self._input_at(0)
+
+    def _input_at(self, position: int) -> Any:
+        if position not in self._inputs:
+            self._inputs[position] = self._decoded(self._stored_inputs[position])
+        return self._inputs[position]
+
+    @property
+    def _stored_inputs(self) -> list[bytes]:
+        if self._fetched_inputs is None:
+            lines = self._assignment.inputs
+            fetched = lines.split(b"\n") if lines else self._claim.fetch(self._assignment, self._input_fields)
+            self._fetched_inputs = list(fetched)
+        return self._fetched_inputs
+
+    def _decoded(self, stored: bytes) -> Any:
+        return decode(reveal(self._claim.values.expand(stored)))
 
     @property
     def attempt(self) -> int:

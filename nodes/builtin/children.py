@@ -3,17 +3,18 @@
 from typing import Any, TypedDict
 
 from edgewise.nodes.attempts.call import Call
-from edgewise.nodes.attempts.context import encode_output
+from edgewise.nodes.attempts.context import Stored, encode_output
 from edgewise.nodes.builtin.fields import CodeField, OptionalTimeout, code_fields, report
-from edgewise.nodes.builtin.signals import Signal, memo_of
+from edgewise.nodes.builtin.signals import memo_of
 from edgewise.nodes.declaring.types import START_OVER, Params, builtin
 from edgewise.nodes.errors import NonRetryableError
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.errors import NotFound
 from edgewise.orchestrator.planning.behaviour import Behaviour
-from edgewise.orchestrator.state.claims import Child, Failure, Suspension
 from edgewise.orchestrator.state.current import Version
 from edgewise.orchestrator.state.live import new_run_id
+from edgewise.orchestrator.state.outcomes import Child, Failure, Suspension
+from edgewise.orchestrator.state.signals import Signal
 
 
 class Deadlock(NonRetryableError):
@@ -44,7 +45,8 @@ def _describe(behaviour: Behaviour, params: Params) -> None:
 def _resume(ctx: Call, child: _Started, signals: list[Signal]) -> Any:
     signal, which = signals[0], f"run {child['id']} of {child['workflow']!r}"
     if signal["kind"] == "too_deep":
-        raise NestedTooDeep(f"starting {child['workflow']!r} would nest workflows more than {signal['result']} deep")
+        depth = int(signal["result"])
+        raise NestedTooDeep(f"starting {child['workflow']!r} would nest workflows more than {depth} deep")
     if signal["kind"] == "deadlock":
         raise Deadlock(f"{child['workflow']!r} could never start: the runs that wait for it fill its concurrency limit")
     if not child["awaited"]:
@@ -64,7 +66,7 @@ def _resume(ctx: Call, child: _Started, signals: list[Signal]) -> Any:
         error = signal["error"]
         where = f"In node {error['nodeId']!r} of the {which}"
         return Failure({**error, "nodeId": ctx.node_id}, where, retryable=signal["retryable"])
-    return signal["result"]
+    return Stored(signal["result"])
 
 
 def _look_up(ctx: Call, names: list[str]) -> tuple[str, Version]:
@@ -91,7 +93,7 @@ def sub_workflow(
     """
     name, version = _look_up(ctx, [each for each in (workflow_id, workflow_name) if each] or [""])
     awaited, limit = wait_for_completion and not ctx.job.in_script, None if timeout is None else milliseconds(timeout)
-    child_input = encode_output(input.value(ctx) if input else ctx.input)
+    child_input = encode_output(input.value(ctx) if input else ctx.stored_input)
     keys = ctx.runtime.engine.starter.limit_keys(version, child_input)
     child = Child(new_run_id(), name, *version, child_input, awaited, keys or False)
     memo = memo_of(_Started(id=child.id, workflow=name, awaited=awaited, timeout_ms=limit))

@@ -4,23 +4,25 @@ Ending a container cancels the arms that are still open.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated, Any, TypedDict
 
 from pydantic import BeforeValidator, Field
 
 from edgewise.nodes.attempts.call import Call
-from edgewise.nodes.attempts.context import encode_output
 from edgewise.nodes.builtin.fields import CodeField, report, script_or_none
 from edgewise.nodes.builtin.signals import (
-    Signal,
+    OPENED_AT_ONCE,
     all_results,
     arm_labelled,
     end_as,
+    ended_arms,
     enter,
     failure_of,
     memo_of,
-    results_to_keep,
-    until_decisive,
+    object_of,
+    results_to_stash,
+    with_results,
 )
 from edgewise.nodes.declaring.types import DescribeHook, Params, builtin
 from edgewise.nodes.expressions.compiler import Compiler
@@ -28,7 +30,8 @@ from edgewise.nodes.expressions.terms import Constant, Expression
 from edgewise.orchestrator.definitions.ir import is_blank
 from edgewise.orchestrator.models import Closed
 from edgewise.orchestrator.planning.behaviour import THEN, Arm, Behaviour, Variable
-from edgewise.orchestrator.state.claims import Failure, Success, Suspension
+from edgewise.orchestrator.state.outcomes import Failure, Success, Suspension
+from edgewise.orchestrator.state.signals import Signal
 
 # branch ------------------------------------------------------------------------------------------------------------
 
@@ -69,15 +72,16 @@ def _describe_branch(behaviour: Behaviour, params: Params) -> None:
 def _resume_branch(ctx: Call, _: None, signals: list[Signal]) -> Success | Failure:
     (signal,) = signals
     has_nodes = ctx.job.arms[signal["slot"] - 1].has_nodes
-    return end_as(signal, signal["result"] if has_nodes else ctx.input, [signal["slot"]])
+    return end_as(signal, signal["result"] if has_nodes else ctx.stored_input, [signal["slot"]])
 
 
 @builtin("branch", handles=[THEN], compile=_compile_branches, describe=_describe_branch, resume=_resume_branch)
 def branch(ctx: Call, branches: Annotated[list[Branch], Field(min_length=1)]) -> Suspension | Success:
     """Runs the arm of the first branch whose condition is true or empty. Outputs its result, or else its own input."""
     chosen = next((each for each in branches if each.condition is None or each.condition.test(ctx)), None)
-    arm, arm_input = chosen and arm_labelled(ctx, chosen.label), encode_output(ctx.input)
-    return Suspension(arms=[enter(arm, arm_input)]) if arm else Success({0: arm_input})
+    if chosen and (arm := arm_labelled(ctx, chosen.label)):
+        return Suspension(arms=[enter(arm, ctx.stored_input)])
+    return Success({0: ctx.stored_input})
 
 
 # parallel and race -------------------------------------------------------------------------------------------------
@@ -90,30 +94,48 @@ def _arm_per_edge(needs_node: bool) -> DescribeHook:
     return describe
 
 
+class _Arms(TypedDict):
+    unopened: int
+    open: int
+
+
+def _enter_more(ctx: Call, arms: _Arms, ended: Sequence[Signal] = ()) -> Suspension:
+    """A few hundred at a time, so that no call holds Redis up."""
+    first = len(ctx.job.arms) - arms["unopened"]
+    openings = [enter(arm, ctx.stored_input) for arm in ctx.job.arms[first : first + OPENED_AT_ONCE]]
+    arms = _Arms(unopened=arms["unopened"] - len(openings), open=arms["open"] + len(openings) - len(ended))
+    wake_in = 0 if arms["unopened"] else None
+    return Suspension(memo_of(arms), openings, wake_in=wake_in, stash=results_to_stash(ended))
+
+
 def _enter_all(ctx: Call) -> Suspension:
-    arm_input = encode_output(ctx.input)
-    return Suspension(memo_of(len(ctx.job.arms)), arms=[enter(arm, arm_input) for arm in ctx.job.arms])
+    return _enter_more(ctx, _Arms(unopened=len(ctx.job.arms), open=0))
 
 
-def _resume_parallel(ctx: Call, still_open: int, signals: list[Signal]) -> Suspension | Success | Failure:
-    signals = until_decisive(signals)
-    if signals[-1]["outcome"] == "succeeded" and len(signals) < still_open:
-        return Suspension(memo_of(still_open - len(signals)), keep=results_to_keep(signals))
+def _resume_parallel(ctx: Call, arms: _Arms, signals: list[Signal]) -> Suspension | Success | Failure:
+    ended = ended_arms(signals)
+    all_succeeded = not ended or ended[-1]["outcome"] == "succeeded"
+    if all_succeeded and len(ended) < arms["open"] + arms["unopened"]:
+        return _enter_more(ctx, arms, ended)
+    if ended[-1]["outcome"] == "failed":
+        return failure_of(ended[-1])
     slots = range(1, len(ctx.job.arms) + 1)
-    results = all_results(ctx, slots, signals)
-    return end_as(signals[-1], {"results": list(map(results.get, slots))}, list(results))
+    results = all_results(ctx, slots, ended)
+    return end_as(ended[-1], with_results(results, slots), list(results))
 
 
 @builtin("parallel", handles=[THEN], describe=_arm_per_edge(needs_node=False), resume=_resume_parallel)
 def parallel(ctx: Call) -> Suspension | Success:
     """Runs an arm for each edge but `then`. Outputs `{results}`, in the order of the edges."""
-    return _enter_all(ctx) if ctx.job.arms else Success({0: encode_output({"results": []})})
+    return _enter_all(ctx) if ctx.job.arms else Success({0: with_results({}, range(0))})
 
 
-def _resume_race(ctx: Call, _: int, signals: list[Signal]) -> Success | Failure:
-    first = signals[0]
+def _resume_race(ctx: Call, arms: _Arms, signals: list[Signal]) -> Suspension | Success | Failure:
+    if not (ended := ended_arms(signals)):
+        return _enter_more(ctx, arms)
+    first = ended[0]
     winner = ctx.job.arms[first["slot"] - 1]
-    return end_as(first, {"winner": winner.first_node, "result": first["result"]}, [winner.number])
+    return end_as(first, object_of(winner=memo_of(winner.first_node), result=first["result"]), [winner.number])
 
 
 @builtin("race", handles=[THEN], describe=_arm_per_edge(needs_node=True), resume=_resume_race)
@@ -128,7 +150,7 @@ def race(ctx: Call) -> Suspension:
 class _Attempted(TypedDict, total=False):
     caught: dict[str, str]
     ending: Signal
-    """How `try`, or else `catch`, ended. It takes effect after `finally`."""
+    """How `try`, or else `catch`, ended. It takes effect after `finally`. Its result is the memo's attachment."""
 
 
 def _describe_try(behaviour: Behaviour, _: Params) -> None:
@@ -149,14 +171,17 @@ def _resume_try(ctx: Call, memo: _Attempted, signals: list[Signal]) -> Suspensio
             memo_of({"caught": signal["error"]}), [opening], cleanup=bool(cleanup), handled=signal["slot"]
         )
     if label != "finally" and cleanup:
-        opening = enter(cleanup, encode_output(ctx.input), shielded=True)
+        opening = enter(cleanup, ctx.stored_input, shielded=True)
         ended_badly = signal["outcome"] in ("failed", "canceled")
-        return Suspension(memo_of({**memo, "ending": signal}), [opening], cleanup=True, provisional=ended_badly)
+        how = {name: value for name, value in signal.items() if name != "result"}
+        next_memo = memo_of({**memo, "ending": how})
+        return Suspension(next_memo, [opening], cleanup=True, provisional=ended_badly, attachment=signal["result"])
     ending = memo.get("ending", signal)
     if "failed" in (signal["outcome"], ending["outcome"]):
         return failure_of(signal if signal["error"] else ending)
     # If the arm was canceled, so is this node, whatever it returns.
-    output = {"result": ending["result"], "error": memo.get("caught")}
+    result = ctx.attachment if "ending" in memo else signal["result"]
+    output = object_of(result=result, error=memo_of(memo.get("caught")))
     return end_as(ending if ending["outcome"] == "halted" else signal, output, [ending["slot"], signal["slot"]])
 
 
@@ -165,4 +190,4 @@ def try_catch(ctx: Call) -> Suspension:
     """Runs the `try` arm, `catch` if that fails, and `finally` whatever happens. Outputs `{result, error}`."""
     arm = arm_labelled(ctx, "try")
     assert arm
-    return Suspension(memo_of({}), [enter(arm, encode_output(ctx.input))], cleanup=bool(arm_labelled(ctx, "finally")))
+    return Suspension(memo_of({}), [enter(arm, ctx.stored_input)], cleanup=bool(arm_labelled(ctx, "finally")))

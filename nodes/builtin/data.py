@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from edgewise.nodes.attempts.context import Context
+from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.attempts.context import Stored
+from edgewise.nodes.builtin.signals import list_of
 from edgewise.nodes.declaring.types import builtin
 from edgewise.orchestrator.jsontext import as_text
 
@@ -18,16 +20,16 @@ def set_value(value: Any) -> Any:
 
 
 @builtin("merge")
-def merge(ctx: Context) -> list[Any]:
+def merge(ctx: Call) -> Stored:
     """Outputs the list of its active inputs, in the order that its incoming edges are defined."""
-    return ctx.inputs
+    return list_of(ctx.stored_inputs)
 
 
 @builtin("log")
-def log(ctx: Context, message: Any) -> Any:
+def log(ctx: Call, message: Any) -> Stored:
     """Publishes `message` as a `node.log` event, and outputs its input."""
     ctx.log(as_text(message))
-    return ctx.input
+    return ctx.stored_input
 
 
 @builtin("fail")

@@ -1,8 +1,7 @@
-"""`loop` and `break`. Items and results stay in Redis, so an iteration costs the same however many there are."""
+"""`loop` and `break`. Items and results are stored apart, so an iteration costs the same however many there are."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
@@ -10,23 +9,32 @@ from pydantic import AfterValidator, Field
 from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.attempts.context import encode_output
 from edgewise.nodes.builtin.fields import CodeField, code_fields, report, require_written_out
-from edgewise.nodes.builtin.signals import Signal, all_results, failure_of, memo_of, results_to_keep, until_decisive
+from edgewise.nodes.builtin.items import Items
+from edgewise.nodes.builtin.signals import (
+    OPENED_AT_ONCE,
+    all_results,
+    ended_arms,
+    failure_of,
+    memo_of,
+    results_to_stash,
+    with_results,
+)
 from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.nodes.errors import InvalidOutput, InvalidParams, NonRetryableError
 from edgewise.nodes.expressions.compiler import Compiler
 from edgewise.nodes.expressions.terms import Expression, constant
 from edgewise.orchestrator.definitions.problems import show
-from edgewise.orchestrator.jsontext import MAX_BYTES
 from edgewise.orchestrator.planning.behaviour import THEN, Arm, Behaviour, Variable
 from edgewise.orchestrator.planning.bindings import RESERVED
-from edgewise.orchestrator.state.claims import Failure, Opening, Success, Suspension
+from edgewise.orchestrator.state.outcomes import Failure, Opening, Success, Suspension
+from edgewise.orchestrator.state.signals import Signal
+from edgewise.orchestrator.values.encoding import MAX_VALUE_BYTES
+from edgewise.orchestrator.values.references import full_size
 
 MAX_CONCURRENCY = 10_000
 MAX_COUNT = 10**12
 MAX_ITERATIONS = 10_000
 _BODY = 1
-_PAGE_BYTES = 4096
-_OPENED_AT_ONCE = 256
 _DRIVEN_BY = {"forEach": "collection", "times": "count", "while": "condition"}
 _DEFAULT_VARIABLES = {"itemVar": "item", "indexVar": "i"}
 
@@ -91,32 +99,40 @@ class _Loop:
     opened: int = 0
     ended: int = 0
     result_bytes: int = 0
-    page: int = 0
-    line: int = 0
-    """`page` and `line` are where the next item is kept."""
+    next_item: int = 0
+    """Where it starts among the items, which are the memo's attachment."""
 
-    def go_on(self, ctx: Call, signals: list[Signal], pages: dict[str, bytes]) -> Suspension | Success:
-        self.ended += len(signals)
-        results = results_to_keep(signals) if self.collects else {}
-        self.result_bytes += sum(map(len, results.values()))
-        if self.result_bytes > MAX_BYTES:
-            raise InvalidOutput(f"the results pass {MAX_BYTES:,} bytes of JSON; set collect to false, or return less")
+    def go_on(self, ctx: Call, ended: list[Signal], lines: bytes) -> Suspension | Success:
+        self.ended += len(ended)
+        results = results_to_stash(ended) if self.collects else {}
+        self.result_bytes += sum(map(full_size, results.values()))
+        if self.result_bytes > MAX_VALUE_BYTES:
+            advice = "set collect to false, or return less"
+            raise InvalidOutput(f"the results pass {MAX_VALUE_BYTES:,} bytes of JSON; {advice}")
         room = self._room(ctx)
         if self.ended == self.opened and not room:
-            return self.finish(ctx, signals)
-        slots = range(self.opened, self.opened + min(room, _OPENED_AT_ONCE))
-        inputs = self._items(ctx, pages) if self.kind == "forEach" else (b"%d" % slot for slot in slots)
-        openings = [Opening(_BODY, slot, next(inputs)) for slot in slots]
-        self.opened = slots.stop
-        wake_in = 0 if room > len(slots) else None
-        total = None if self.kind == "while" else self.total
-        return Suspension(memo_of(asdict(self)), openings, wake_in=wake_in, keep=pages | results, total=total)
+            return self.finish(ctx, ended)
+        items = Items(ctx, lines, self.next_item)
+        openings = self._open(items, room)
+        self.next_item = items.offset
+        return Suspension(
+            memo_of(vars(self)),
+            openings,
+            wake_in=0 if room > len(openings) else None,
+            stash=results,
+            attachment=lines if self.opened < self.total else b"",
+            total=None if self.kind == "while" else self.total,
+        )
 
-    def finish(self, ctx: Call, signals: list[Signal]) -> Success:
-        ended = all_results(ctx, range(self.opened), signals) if self.collects else {}
+    def _open(self, items: Items, room: int) -> list[Opening]:
+        slots = range(self.opened, self.opened + min(room, OPENED_AT_ONCE))
+        self.opened = slots.stop
+        return [Opening(_BODY, slot, items.take() if self.kind == "forEach" else b"%d" % slot) for slot in slots]
+
+    def finish(self, ctx: Call, ended: list[Signal]) -> Success:
+        results = all_results(ctx, range(self.opened), ended) if self.collects else {}
         # An iteration that a break cut off keeps its place, so that results line up with items.
-        results = list(map(ended.get, range(max(ended, default=-1) + 1)))
-        return Success({0: encode_output({"results": results})}, arms=[_BODY])
+        return Success({0: with_results(results, range(max(results, default=-1) + 1))}, arms=[_BODY])
 
     def _room(self, ctx: Call) -> int:
         """How many more iterations may start now."""
@@ -128,39 +144,15 @@ class _Loop:
             raise TooManyIterations(f"the condition still holds after {self.total:,} iterations, its maxIterations")
         return 1
 
-    def _items(self, ctx: Call, pages: dict[str, bytes]) -> Iterator[bytes]:
-        while True:
-            name = f"page{self.page}"
-            if not (page := pages.get(name) or ctx.recall([name])[0]):
-                raise LookupError("the loop was stopped before it read its items")
-            lines = page.split(b"\n")
-            for item in lines[self.line :]:
-                self.line += 1
-                if self.line == len(lines):
-                    self.page, self.line = self.page + 1, 0
-                yield item
-
-
-def _paginate(items: list[Any]) -> dict[str, bytes]:
-    pages: list[list[bytes]] = []
-    size = _PAGE_BYTES
-    for item in map(encode_output, items):
-        if size >= _PAGE_BYTES:
-            pages.append([])
-            size = 0
-        pages[-1].append(item)
-        size += len(item) + 1
-    return {f"page{number}": b"\n".join(page) for number, page in enumerate(pages)}
-
 
 def _resume(ctx: Call, memo: dict[str, Any], signals: list[Signal]) -> Suspension | Success | Failure:
-    state, ended = _Loop(**memo), until_decisive([signal for signal in signals if signal["kind"] == "arm"])
+    state, ended = _Loop(**memo), ended_arms(signals)
     match ended and ended[-1]["outcome"]:
         case "failed":
             return failure_of(ended[-1])
         case "halted":
             return state.finish(ctx, ended)
-    return state.go_on(ctx, ended, {})
+    return state.go_on(ctx, ended, ctx.attachment)
 
 
 @builtin("loop", handles=[THEN], compile=_compile, describe=_describe, resume=_resume)
@@ -178,22 +170,22 @@ def loop(
     collect: bool = True,
 ) -> Suspension | Success:
     """Runs the `body` arm for each item, `count` times, or while `condition` holds. Outputs `{results}`."""
-    total, pages = max_iterations, {}
+    total, lines = max_iterations, b""
     if collection:
         items = collection.value(ctx)
         if not isinstance(items, list):
             raise InvalidParams(f"the collection is {show(items)}, which is not a list")
         if batch_size:
             items = [items[start : start + batch_size] for start in range(0, len(items), batch_size)]
-        total, pages = len(items), _paginate(items)
+        total, lines = len(items), b"\n".join(map(encode_output, items))
     elif loop_type == "times":
         if count is None:
             raise InvalidParams("params.count has no value")
         total = count
-    return _Loop(loop_type, total, concurrency, collect, index_var).go_on(ctx, [], pages)
+    return _Loop(loop_type, total, concurrency, collect, index_var).go_on(ctx, [], lines)
 
 
 @builtin("break", compile=code_fields("condition"))
 def break_out(ctx: Call, condition: CodeField | None = None) -> Success:
     """Ends the nearest loop, or else the run, if `condition` is true or empty. Outputs its input."""
-    return Success({0: encode_output(ctx.input)}, halts=condition is None or condition.test(ctx))
+    return Success({0: ctx.stored_input}, halts=condition is None or condition.test(ctx))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from edgewise.nodes.attempts.call import Call
-from edgewise.nodes.attempts.context import Context, Outputs
+from edgewise.nodes.attempts.context import Outputs
 from edgewise.nodes.builtin.fields import CodeField, code_fields, report
 from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.orchestrator.models import Closed
@@ -17,7 +17,7 @@ DEFAULT = "default"
 @builtin("condition", handles=("true", "false"), compile=code_fields("condition"))
 def condition(ctx: Call, condition: CodeField) -> Outputs:
     """Outputs its input on `true` or on `false`."""
-    return Outputs({"true" if condition.test(ctx) else "false": ctx.input})
+    return Outputs({"true" if condition.test(ctx) else "false": ctx.stored_input})
 
 
 class Case(Closed):
@@ -36,9 +36,9 @@ def _describe_switch(behaviour: Behaviour, params: Params) -> None:
 
 
 @builtin("switch", describe=_describe_switch)
-def switch(ctx: Context, value: Any, cases: list[Case]) -> Outputs:
+def switch(ctx: Call, value: Any, cases: list[Case]) -> Outputs:
     """Outputs its input on the handle of the first case that equals `value` as JSON, else on `default`."""
-    return Outputs({next((case.handle for case in cases if _same_json(case.equals, value)), DEFAULT): ctx.input})
+    return Outputs({next((case.handle for case in cases if _same_json(case.equals, value)), DEFAULT): ctx.stored_input})
 
 
 def _same_json(first: Any, second: Any) -> bool:

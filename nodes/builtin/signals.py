@@ -1,30 +1,35 @@
-"""What wakes a suspended node, and how a container passes on the way that an arm ended."""
+"""What containers share: entering arms, and passing on the way that one ended. They never read the values."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, TypedDict
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from edgewise.nodes.attempts.call import ArmFacts, Call
-from edgewise.nodes.attempts.context import encode_output
-from edgewise.orchestrator.jsontext import decode, dumps
-from edgewise.orchestrator.state.claims import Failure, Opening, Success
+from edgewise.nodes.attempts.context import Stored, invalid_output
+from edgewise.orchestrator.jsontext import NotJson, dumps
+from edgewise.orchestrator.state.outcomes import Failure, Opening, Success
+from edgewise.orchestrator.state.signals import Signal
+from edgewise.orchestrator.values import composing
 
-_RECALLED_AT_ONCE = 2000
-
-
-class Signal(TypedDict):
-    """A timer has only `kind`; an event has `result` too; an arm or a child run has `outcome` and `error` as well."""
-
-    kind: Literal["timer", "event", "arm", "child", "too_deep", "deadlock", "resumed"]
-    slot: int
-    outcome: Literal["succeeded", "failed", "halted", "canceled"]
-    """An arm that a `break` ended has halted."""
-    result: Any
-    error: dict[str, str]
-    retryable: bool
+OPENED_AT_ONCE = 256
+_UNSTASHED_AT_ONCE = 1000
 
 
 def memo_of(value: Any) -> bytes:
     return dumps(value).encode()
+
+
+def list_of(values: Iterable[bytes]) -> Stored:
+    try:
+        return Stored(composing.list_of(values))
+    except NotJson as error:
+        raise invalid_output(error) from None
+
+
+def object_of(**members: bytes) -> Stored:
+    try:
+        return Stored(composing.object_of(**members))
+    except NotJson as error:
+        raise invalid_output(error) from None
 
 
 def enter(arm: ArmFacts, arm_input: bytes, shielded: bool = False) -> Opening:
@@ -41,28 +46,35 @@ def failure_of(signal: Signal) -> Failure:
     return Failure(signal["error"], retryable=signal["retryable"])
 
 
-def end_as(signal: Signal, output: Any, arms: Sequence[int]) -> Success | Failure:
+def end_as(signal: Signal, output: bytes, arms: Sequence[int]) -> Success | Failure:
     if signal["outcome"] == "failed":
         return failure_of(signal)
-    return Success({0: encode_output(output)}, halts=signal["outcome"] == "halted", arms=arms)
+    return Success({0: output}, halts=signal["outcome"] == "halted", arms=arms)
 
 
-def results_to_keep(signals: Sequence[Signal]) -> dict[str, bytes]:
-    """Results are kept by slot, so that a resume costs the same however many there are."""
-    return {str(signal["slot"]): encode_output(signal["result"]) for signal in signals}
+def results_to_stash(signals: Sequence[Signal]) -> dict[str, bytes]:
+    """Results are stashed by slot, so that a resume costs the same however many there are."""
+    return {str(signal["slot"]): signal["result"] for signal in signals}
 
 
-def all_results(call: Call, slots: range, latest: Sequence[Signal]) -> dict[int, Any]:
+def all_results(call: Call, slots: range, latest: Sequence[Signal]) -> dict[int, bytes]:
     """By slot and in order, for the arms that have ended."""
     results = {signal["slot"]: signal["result"] for signal in latest}
-    for start in range(0, len(slots), _RECALLED_AT_ONCE):
-        part = slots[start : start + _RECALLED_AT_ONCE]
-        results |= {
-            slot: decode(kept) for slot, kept in zip(part, call.recall(list(map(str, part))), strict=True) if kept
-        }
+    for start in range(0, len(slots), _UNSTASHED_AT_ONCE):
+        some = slots[start : start + _UNSTASHED_AT_ONCE]
+        stashed = call.unstash(list(map(str, some)))
+        results |= {slot: result for slot, result in zip(some, stashed, strict=True) if result}
     return dict(sorted(results.items()))
 
 
-def until_decisive(signals: list[Signal]) -> list[Signal]:
-    """The signals up to and including the first arm that failed or halted."""
-    return next((signals[: count + 1] for count, each in enumerate(signals) if each["outcome"] != "succeeded"), signals)
+def with_results(results: dict[int, bytes], slots: range) -> Stored:
+    return object_of(results=list_of(results.get(slot, b"null") for slot in slots))
+
+
+def ended_arms(signals: list[Signal]) -> list[Signal]:
+    """Up to and including the first that failed or halted."""
+    ended = [signal for signal in signals if signal["kind"] == "arm"]
+    for count, signal in enumerate(ended, 1):
+        if signal["outcome"] != "succeeded":
+            return ended[:count]
+    return ended

@@ -37,7 +37,7 @@ def _trigger(kind: str) -> dict[str, Any]:
 @builtin(**_trigger("manual"))
 def manual(ctx: Call) -> Any:
     """Starts runs that are enqueued by hand. Outputs the run's input."""
-    return ctx.root("trigger")
+    return ctx.stored_run_input
 
 
 @builtin(**_trigger("http"))
@@ -45,16 +45,16 @@ def http(
     ctx: Call, path: HttpPath | None = None, method: HttpMethod | None = None, auth: WebhookAuth | None = None
 ) -> Any:
     """Starts a run for each request to `path`. Outputs the run's input."""
-    return ctx.root("trigger")
+    return ctx.stored_run_input
 
 
 @builtin(**_trigger("cron"))
 def cron(ctx: Call, expression: CronExpression, timezone: Timezone | None = None) -> Any:
     """Starts a run at each tick of `expression`. Outputs the run's input."""
-    return ctx.root("trigger")
+    return ctx.stored_run_input
 
 
 @builtin(**_trigger("event"))
 def event(ctx: Call, event_type: EventType) -> Any:
     """Starts a run for each event of that type. Outputs the run's input."""
-    return ctx.root("trigger")
+    return ctx.stored_run_input

@@ -6,13 +6,15 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.attempts.context import Stored
 from edgewise.nodes.builtin.fields import OptionalTimeout
-from edgewise.nodes.builtin.signals import Signal, memo_of
+from edgewise.nodes.builtin.signals import memo_of, object_of
 from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.orchestrator.definitions.durations import Duration, milliseconds, unix_ms
 from edgewise.orchestrator.definitions.triggers import EventType
 from edgewise.orchestrator.planning.behaviour import Behaviour
-from edgewise.orchestrator.state.claims import Suspension
+from edgewise.orchestrator.state.outcomes import Suspension
+from edgewise.orchestrator.state.signals import Signal
 
 
 def _describe(behaviour: Behaviour, _: Params) -> None:
@@ -29,8 +31,8 @@ def _plausible_moment(timestamp: datetime) -> datetime:
 Timestamp = Annotated[datetime, AfterValidator(_plausible_moment)]
 
 
-def _wake(ctx: Call, *_: Any) -> Any:
-    return ctx.input
+def _wake(ctx: Call, *_: Any) -> Stored:
+    return ctx.stored_input
 
 
 @builtin("sleep", describe=_describe, resume=_wake)
@@ -45,10 +47,10 @@ def sleep_until(timestamp: Timestamp) -> Suspension:
     return Suspension(wake_at=unix_ms(timestamp))
 
 
-def _receive(_: Call, expiry_message: str, signals: list[Signal]) -> dict[str, Any]:
+def _receive(_: Call, expiry_message: str, signals: list[Signal]) -> Stored:
     if signals[0]["kind"] == "timer":
         raise TimeoutError(expiry_message)
-    return {"payload": signals[0]["result"]}
+    return object_of(payload=signals[0]["result"])
 
 
 @builtin("wait_for_event", describe=_describe, resume=_receive)

@@ -13,14 +13,13 @@ from edgewise.orchestrator.definitions.problems import Problem, show, unknown_ke
 from edgewise.orchestrator.errors import format_place
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import Behaviour
-from edgewise.orchestrator.state.connection import PREFIX, Connection
-from edgewise.orchestrator.state.current import CURRENT
-from edgewise.orchestrator.state.snapshots import as_fields
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.hashes import as_fields
+from edgewise.orchestrator.state.layout import Key
 
 if TYPE_CHECKING:
     import jsonschema
 
-_KEY = f"{PREFIX}types"
 _SCALARS = {"integer": int, "number": float, "boolean": bool}
 
 
@@ -33,14 +32,17 @@ def publish(connection: Connection, records: Mapping[str, bytes], replace: bool 
     if not records:
         return
     before, *_ = connection.send(
-        ("HMGET", _KEY, *records), *(("HSET" if replace else "HSETNX", _KEY, *pair) for pair in records.items())
+        ("HMGET", Key.TYPES, *records),
+        *(("HSET" if replace else "HSETNX", Key.TYPES, *pair) for pair in records.items()),
     )
     if replace and any(old not in (None, new) for old, new in zip(before, records.values(), strict=True)):
-        connection.command("DEL", CURRENT)  # Saved workflows are then compiled again, for the types as they are now.
+        connection.command(
+            "DEL", Key.CURRENT
+        )  # Saved workflows are then compiled again, for the types as they are now.
 
 
 def fetch_published(connection: Connection) -> dict[str, "Published"]:
-    records = as_fields(connection.command("HGETALL", _KEY))
+    records = as_fields(connection.command("HGETALL", Key.TYPES))
     return {name.decode(): Published(decode(record)) for name, record in records.items()}
 
 

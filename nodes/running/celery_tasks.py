@@ -21,7 +21,7 @@ from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.attempts.context import Outputs
 from edgewise.nodes.errors import NonRetryableError
 from edgewise.nodes.running.failures import failure_from
-from edgewise.orchestrator.state.claims import Failure
+from edgewise.orchestrator.state.outcomes import Failure
 
 _SOFT_LIMIT_SIGNAL = signal.SIGVTALRM  # The usual ones are taken by the node's own timeout.
 
@@ -60,7 +60,7 @@ def _retry(call: Call, task: Any, arguments: dict[str, Any], retry: Retry) -> Fa
     if not isinstance(seconds, int | float):
         seconds = (maybe_make_aware(maybe_iso8601(seconds), task.app.timezone) - datetime.now(UTC)).total_seconds()
     failure = failure_from(call, retry.exc or retry)
-    failure.insists, failure.least_delay_ms = True, max(math.ceil(seconds * 1000), 0)
+    failure.always_retry, failure.least_delay_ms = True, max(math.ceil(seconds * 1000), 0)
     return failure
 
 

@@ -9,7 +9,7 @@ from edgewise.nodes.attempts.context import presentable
 from edgewise.nodes.errors import NonRetryableError
 from edgewise.nodes.sandbox.interface import CodeError
 from edgewise.nodes.web.answers import HttpError
-from edgewise.orchestrator.state.claims import Failure
+from edgewise.orchestrator.state.outcomes import Failure
 
 _OUR_CODE = f"{Path(__file__).parents[2]}/"
 

@@ -17,7 +17,8 @@ from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.errors import Unavailable, suggest
 from edgewise.orchestrator.planning.behaviour import MAIN
 from edgewise.orchestrator.planning.limits import KeySource, resolve
-from edgewise.orchestrator.state.claims import Assignment, Claim, Failure, LimitKeys, Postponed, Success, Suspension
+from edgewise.orchestrator.state.claims import Assignment, Claim
+from edgewise.orchestrator.state.outcomes import Failure, LimitKeys, Postponed, Success, Suspension
 
 Outcome = Success | Suspension | Failure | LimitKeys | Postponed
 
@@ -65,9 +66,9 @@ class Job:
             return failure(call, error, type(error).__name__, f"the key of a limit: {error}")
 
     def invoke(self, call: Call) -> Any:
-        declared, (memo, signals) = self.type, call.resumption
-        if declared.resume and memo and signals:
-            result = declared.resume(call, jsontext.decode(memo), jsontext.decode(signals))
+        declared = self.type
+        if declared.resume and (resumption := call.resumption):
+            result = declared.resume(call, *resumption)
             if result is not START_OVER:
                 return result
         arguments = declared.signature.arguments(evaluate(self._facts.params, call))

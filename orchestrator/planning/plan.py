@@ -75,15 +75,15 @@ class _Compiler:
         index = self._layout.index
         records = {str(number): dumps(self._node_record(vertex)) for vertex, number in index.items()}
         records["root"] = dumps(self._root_record())
-        records["ids"] = dumps(
-            {
-                node_id: (index[vertex], vertex.node.type, self._queue(vertex), _named_handles(vertex))
-                for node_id, vertex in self._graph.by_id.items()
-            }
-        )
+        records["ids"] = dumps({node_id: self._id_record(vertex) for node_id, vertex in self._graph.by_id.items()})
         records["queues"] = dumps(sorted(set(map(self._queue, index))))
         records["key_sources"] = dumps(self._run_key_sources)
         return records
+
+    def _id_record(self, vertex: Vertex) -> tuple[Any, ...]:
+        """What a snapshot needs: see NodeKey."""
+        is_in_loop = any(region.arm.repeats for region in self._layout.region[vertex].lineage())
+        return self._layout.index[vertex], vertex.node.type, self._queue(vertex), _named_handles(vertex), is_in_loop
 
     @cached_property
     def _limits_owner(self) -> str:

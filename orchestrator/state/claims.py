@@ -1,22 +1,25 @@
 """The transitions of a Celery task: claiming a node, and reporting what became of it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
-from edgewise.orchestrator.jsontext import dumps
+from edgewise.orchestrator.errors import ConfigurationError
+from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import Lane
-from edgewise.orchestrator.state.connection import PREFIX, Argument, Connection
+from edgewise.orchestrator.state.connection import Argument, Connection
+from edgewise.orchestrator.state.large_values import LargeValues
+from edgewise.orchestrator.state.layout import Key, Limit
+from edgewise.orchestrator.state.outcomes import Failure, LimitKeys, Success, Suspension
 
-_KEPT = f"{PREFIX}kept:".encode()
 _FIELDS_PER_CALL = 250
+_RUN_IS_TOO_LARGE = f"with this value, the run would hold more than {Limit.RUN_BYTES:,} bytes of large values at a time"
 
-Stored = bytes | list[bytes]
-"""JSON, or for a large value its address: key, field, and a stamp that changes when the value does."""
+Put = Callable[[bytes], bytes]
 
 
 class Assignment(NamedTuple):
-    """A node to run. Values are JSON, decoded only if the node reads them."""
+    """A node to run. Values are as they are stored, and are decoded only if the node reads them."""
 
     ref: bytes
     """The same on every attempt, and different for each run, node and iteration."""
@@ -24,88 +27,22 @@ class Assignment(NamedTuple):
     job: bytes
     attempt: bytes
     """Empty if the node is not to run yet, and only the keys of its limits are wanted."""
-    inputs: bytes | list[Stored]
-    """The active inputs: as one JSON list, or one by one if some are large. For a wide join, only its scope's key."""
+    inputs: bytes | None
+    """The active inputs, one to a line. None for a wide join, whose inputs are fetched if it needs them."""
     memo: bytes | None
-    """What the node left for itself when it suspended; None unless it is resuming."""
-    signals: bytes | None
-    reads: Sequence[Stored | None]
+    """What the node left for itself when it suspended, then a tab and its attachment. None unless it is resuming."""
+    signals: Sequence[bytes] | None
+    reads: Sequence[bytes | None]
     """The values that its expressions name; None for a node that has no output."""
-
-
-class Opening(NamedTuple):
-    arm: int
-    slot: int
-    input: bytes
-    shielded: bool = False
-
-
-class Child(NamedTuple):
-    id: str
-    workflow: str
-    version: int
-    plan: str
-    input: bytes
-    awaited: bool
-    keys: str | Literal[False] = False
-    """Those of its limits, as JSON."""
-
-
-@dataclass(slots=True)
-class Success:
-    values: Mapping[int, bytes]
-    """By handle number."""
-    halts: bool = False
-    arms: Sequence[int] = ()
-    """The arms whose leaving edges stay active."""
-
-
-@dataclass(slots=True)
-class Suspension:
-    """The node lets go of its worker until something that it names here wakes it."""
-
-    memo: bytes = b"null"
-    arms: Sequence[Opening] = ()
-    child: Child | None = None
-    wake_in: int | None = None
-    wake_at: int | None = None
-    event: str | None = None
-    cleanup: bool = False
-    """When the node is interrupted, stop its arms and go on resuming it, where it would otherwise just end."""
-    keep: Mapping[str, bytes] = field(default_factory=dict)
-    """Values too large to carry in the memo, for `Claim.recall`."""
-    handled: int | None = None
-    """The slot of a failed arm that is dealt with, and that resuming the run must leave alone."""
-    provisional: bool = False
-    """This is only cleanup after a bad end: resuming the run takes the node back to its previous memo."""
-    total: int | None = None
-    """How many iterations there will be, to show progress."""
-
-
-@dataclass(slots=True)
-class Failure:
-    error: dict[str, str]
-    traceback: str = ""
-    retryable: bool = True
-    least_delay_ms: int = 0
-    insists: bool = False
-    """The node counts its own retries, and gets this one whatever its settings allow."""
-
-
-@dataclass(slots=True)
-class LimitKeys:
-    keys: Sequence[str]
-
-
-class Postponed:
-    """The node cannot run just now, through no fault of its own."""
 
 
 class Claim:
     """One execution of a Celery task. The `holder` token tells it from a duplicate of its message."""
 
-    def __init__(self, connection: Connection, task_id: str, holder: str, profile: str) -> None:
-        self._connection, self._task_id, self._holder, self._profile = connection, task_id, holder, profile
+    def __init__(self, connection: Connection, values: LargeValues, task_id: str, holder: str, profile: str) -> None:
+        self._connection, self.values = connection, values
+        self._task_id, self._holder, self._profile = task_id, holder, profile
+        self._node_id = b""
         self._step = 0
         self._lines = 0
 
@@ -116,23 +53,31 @@ class Claim:
         self, outcome: Success | Suspension | LimitKeys, was_quick: bool, has_time_left: bool
     ) -> Assignment | None:
         """Records the outcome. Returns the next node for this task, if there is one."""
-        args: Sequence[Argument]
-        if isinstance(outcome, Success):
-            name, args = "succeed", _success(outcome)
-        else:
-            name, args = (
-                ("suspend", _order(outcome)) if isinstance(outcome, Suspension) else ("line_up", [dumps(outcome.keys)])
-            )
-        head = self._task_id, self._holder, self._step, self._profile, int(was_quick), int(has_time_left)
-        return self._assigned(self._connection.transition(name, *head, *args))
+
+        def call() -> Any:
+            name, details = _transition_for(outcome, self.values.put)
+            return self._connection.transition(name, *self._head(was_quick), int(has_time_left), *details)
+
+        try:
+            reply = self.values.hand_over(call)
+        except ConfigurationError as error:
+            return self._refuse("ConfigurationError", str(error))
+        except LookupError as error:  # A value that it hands on is gone, as happens once a node has been stopped.
+            return self._refuse("NotFound", str(error))
+        if reply == b"too_large":
+            return self._refuse("InvalidOutput", _RUN_IS_TOO_LARGE)
+        return self._assigned(reply)
+
+    def _refuse(self, kind: str, message: str) -> Assignment | None:
+        error = {"message": message, "type": kind, "nodeId": decode(self._node_id)}
+        self.fail(Failure(error, retryable=False), was_quick=False)
+        return None
 
     def fail(self, failure: Failure, was_quick: bool) -> int | None:
         """Returns a delay in milliseconds if this task is to carry the retry."""
-        retry = "insists" if failure.insists else int(failure.retryable)
-        details = dumps(failure.error), failure.traceback, retry, failure.least_delay_ms
-        delay: int | None = self._connection.transition(
-            "fail", self._task_id, self._holder, self._profile, int(was_quick), *details, self._step
-        )
+        traceback = dumps(failure.traceback) if failure.traceback else ""
+        details = dumps(failure.error), traceback, _retry_rule(failure), failure.least_delay_ms
+        delay: int | None = self._connection.transition("fail", *self._head(was_quick), *details)
         return delay
 
     def log(self, level: str, message: str) -> None:
@@ -140,29 +85,33 @@ class Claim:
         self._connection.transition("log", self._task_id, self._holder, self._lines, level, dumps(message))
 
     def is_held(self) -> bool:
-        record = self._connection.command("HGET", f"{PREFIX}tasks", self._task_id)
+        record = self._connection.command("HGET", Key.TASKS, self._task_id)
         return bool(record and record.startswith(f"{self._holder}|".encode()))
 
-    def fetch(self, key: bytes, fields: Sequence[Argument]) -> Iterator[bytes]:
-        """Those of a scope's fields that have a value."""
+    def fetch(self, assignment: Assignment, fields: Sequence[str]) -> Iterator[bytes]:
+        """Those fields of the node's scope that have a value."""
+        key = Key.SCOPE + assignment.ref.decode().rpartition("/")[0]
         for start in range(0, len(fields), _FIELDS_PER_CALL):
-            is_there, *values = self._connection.command(
-                "HMGET", key, "open", *fields[start : start + _FIELDS_PER_CALL]
-            )
+            some = fields[start : start + _FIELDS_PER_CALL]
+            is_there, *values = self._connection.command("HMGET", key, "open", *some)
             if not is_there:
                 raise LookupError("the node was stopped before it read its data")
             yield from filter(None, values)
 
-    def load(self, stored: Stored) -> bytes:
-        return stored if isinstance(stored, bytes) else next(self.fetch(stored[0], stored[1:2]))
-
-    def recall(self, assignment: Assignment, names: Sequence[str]) -> list[bytes | None]:
-        values: list[bytes | None] = self._connection.command("HMGET", _KEPT + assignment.ref, *names)
+    def unstash(self, assignment: Assignment, names: Sequence[str]) -> list[bytes | None]:
+        values: list[bytes | None] = self._connection.command("HMGET", Key.STASH + assignment.ref.decode(), *names)
         return values
+
+    def _head(self, was_quick: bool) -> tuple[Argument, ...]:
+        return self._task_id, self._holder, self._step, self._profile, int(was_quick)
 
     def _assigned(self, reply: list[Any] | None) -> Assignment | None:
         self._step += 1
-        return Assignment._make([*reply[:7], reply[7:]]) if reply else None
+        if not reply:
+            return None
+        assignment = Assignment._make([*reply[:7], reply[7:]])
+        self._node_id = assignment.node_id
+        return assignment
 
 
 def hand_back(
@@ -177,29 +126,47 @@ def renew(connection: Connection, holders: Iterable[tuple[str, str]]) -> set[str
     return {task_id.decode() for task_id in connection.call("renew", *(part for pair in holders for part in pair))}
 
 
-def _success(success: Success) -> list[Argument]:
-    values = success.values
-    output = 0 if 0 in values else next(iter(values)) if len(values) == 1 else ""
-    verdict = dumps({"halts": success.halts, "arms": success.arms}) if success.halts or success.arms else ""
-    args: list[Argument] = [output, verdict]
-    for pair in values.items():
-        args += pair
-    return args
+def _retry_rule(failure: Failure) -> str:
+    if failure.always_retry:
+        return "always"
+    return "if_allowed" if failure.retryable else "never"
 
 
-def _order(suspension: Suspension) -> list[Argument]:
+def _transition_for(outcome: Success | Suspension | LimitKeys, put: Put) -> tuple[str, list[Argument]]:
+    if isinstance(outcome, Success):
+        return "succeed", [_verdict(outcome), *map(put, outcome.values.values())]
+    if isinstance(outcome, Suspension):
+        return "suspend", _order(outcome, cache(put))
+    return "line_up", [dumps(outcome.keys)]
+
+
+def _verdict(success: Success) -> str:
+    handles = list(success.values)
+    if handles == [0] and not success.halts and not success.arms:
+        return ""
+    verdict = {"output": _output_handle(handles), "handles": handles, "halts": success.halts, "arms": success.arms}
+    return dumps(verdict)
+
+
+def _output_handle(handles: list[int]) -> str:
+    if 0 in handles:
+        return "0"
+    return str(handles[0]) if len(handles) == 1 else ""
+
+
+def _order(suspension: Suspension, put: Put) -> list[Argument]:
     """Users' JSON travels beside the order, which gives its position, so that Lua need not decode it."""
     positions: dict[bytes, int] = {}
 
-    def position(payload: bytes) -> int:
-        return positions.setdefault(payload, len(positions) + 1)
+    def position(stored: bytes) -> int:
+        return positions.setdefault(stored, len(positions) + 1)
 
     child = suspension.child
     order = {
-        "memo": position(suspension.memo),
-        "keep": {name: position(value) for name, value in suspension.keep.items()},
-        "arms": [{**opening._asdict(), "input": position(opening.input)} for opening in suspension.arms],
-        "child": child and {**child._asdict(), "input": position(child.input)},
+        "memo": position(b"%b\t%b" % (suspension.memo, put(suspension.attachment))),
+        "stash": {name: position(put(value)) for name, value in suspension.stash.items()},
+        "arms": [{**opening._asdict(), "input": position(put(opening.input))} for opening in suspension.arms],
+        "child": child and {**child._asdict(), "input": position(put(child.input))},
         "wake_in": suspension.wake_in,
         "wake_at": suspension.wake_at,
         "event": suspension.event,

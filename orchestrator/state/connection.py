@@ -1,15 +1,12 @@
 """Talking to Redis: the Lua library, and calls that ride out a lost connection."""
 
-import hashlib
 import math
 import os
 import re
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
-from functools import cache
-from importlib.resources import files
 from typing import Any, cast
 
 import redis
@@ -18,35 +15,17 @@ from redis.backoff import NoBackoff
 from redis.connection import AbstractConnection
 from redis.retry import Retry
 
-from edgewise.orchestrator.errors import ConfigurationError, RedisFull, Unavailable
+from edgewise.orchestrator.errors import ConfigurationError, InternalError, OlderFormat, RedisFull, Unavailable
 from edgewise.orchestrator.state import sentinel
+from edgewise.orchestrator.state.layout import FORMAT, Key
+from edgewise.orchestrator.state.library import library_for
 
 Argument = str | bytes | int
 Command = tuple[Argument, ...]
 
-PREFIX = "edgewise:"
 SOCKET_TIMEOUT = 5.0
-# In the order that lets each use the local names of those before it.
-_LUA_FILES = """
-    state events metrics agenda dispatch limits nodes scopes waits resume runs
-    calls task_calls workflow_calls run_calls upkeep_calls
-"""
-FORMAT = 1
-"""The version of the layout in Redis, and of the plans and states that SQL keeps copies of."""
 _PASSING = re.compile(r"BUSY|MISCONF|NOREPLICAS|MASTERDOWN|UNBLOCKED|read.?only", re.IGNORECASE)
 _REPLICA_SECONDS = 3
-
-
-@cache
-def _library(db: int = 0) -> tuple[str, str]:
-    """Its name and source. The name follows the content, so that two releases can share a Redis during a deploy.
-
-    Libraries belong to the whole server and keep things in memory, so each database number has its own.
-    """
-    folder = files(__package__) / "lua"
-    source = "\n".join((folder / f"{name}.lua").read_text(encoding="utf-8") for name in _LUA_FILES.split())
-    name = f"edgewise_{hashlib.sha256(source.encode()).hexdigest()[:12]}_{db}"
-    return name, f"#!lua name={name}\nlocal LIBRARY = '{name}'\n{source}"
 
 
 def without_password(url: str) -> str:
@@ -90,11 +69,21 @@ class Connection:
         self._down_since = self._failed_at = -math.inf
         self._idle: deque[AbstractConnection] = deque()
         self._pid = os.getpid()
-        name, self._source = _library(int(self.pool.connection_kwargs.get("db", 0)))
-        self._function_prefix = f"{name}_"
+        self.db = int(self.pool.connection_kwargs.get("db", 0))
+        self.library = library_for(str(self.db))
+        self.migrate: Callable[[], None] | None = None
+        """What to do on finding the data of an earlier release."""
+        self._has_checked_format = False
+
+    @property
+    def is_patient(self) -> bool:
+        """Whether it waits out any outage, as a task that holds a result must."""
+        return self._patience == math.inf
 
     def function(self, name: str, *args: Argument) -> Command:
-        return ("FCALL", self._function_prefix + name, 0, *args)
+        if not self._has_checked_format:
+            self.ensure_format()
+        return ("FCALL", f"{self.library.name}_{name}", 0, *args)
 
     def call(self, name: str, *args: Argument) -> Any:
         return self.send(self.function(name, *args))[0]
@@ -106,7 +95,7 @@ class Connection:
         give_up_at, is_fresh = time.monotonic() + _REPLICA_SECONDS, False
         while True:
             # WAIT covers only this connection's writes, and a repeated call makes none.
-            *replies, _, replicas = self.send(*commands, ("PUBLISH", f"{PREFIX}sync", ""), ("WAIT", 1, 50))
+            *replies, _, replicas = self.send(*commands, ("PUBLISH", "edgewise:sync", ""), ("WAIT", 1, 50))
             # For a fresh connection, Sentinel has just called this the primary.
             if replicas or (is_fresh and (time.monotonic() > give_up_at or not self._has_replica())):
                 return replies
@@ -135,7 +124,7 @@ class Connection:
     def command(self, *args: Argument) -> Any:
         return self.send(args)[0]
 
-    def send(self, *commands: Command) -> list[Any]:
+    def send(self, *commands: Command, waits_for_room: bool = True) -> list[Any]:
         """The replies to commands sent in one round trip. They may be sent again, so each must be safe to repeat."""
         pause = 0.0
         while True:
@@ -143,9 +132,9 @@ class Connection:
                 return self._exchange(commands)
             except redis.RedisError as error:
                 if "Function not found" in str(error):
-                    self._load_library()
+                    self.load_library()
                     continue
-                self._raise_unless_passing(error)
+                self._raise_unless_passing(error, waits_for_room)
                 # Even with no patience, try once more: the connection may only have gone stale.
                 if self._outage_seconds() >= (self._patience if self.was_reached else 0) and pause:
                     raise Unavailable(f"cannot reach {self._name}: {error}") from None
@@ -161,37 +150,60 @@ class Connection:
         self._failed_at = now
         return now - self._down_since
 
-    def _raise_unless_passing(self, error: redis.RedisError) -> None:
+    def _raise_unless_passing(self, error: redis.RedisError, waits_for_room: bool) -> None:
         if isinstance(error, redis.AuthenticationError):
             raise ConfigurationError(f"{self._name} refused the login: {error}") from None
         if isinstance(error, redis.OutOfMemoryError):
-            if self._patience == math.inf:
+            if self.is_patient and waits_for_room:
                 return
             raise RedisFull(f"{self._name} is full; wait for runs to end, or raise its maxmemory") from None
         if "unknown command" in str(error):
             raise ConfigurationError(f"{self._name} is older than 7.0") from None
         if isinstance(error, redis.ResponseError) and not _PASSING.search(f"{error!r} {error}"):
+            if located := self.library.locate(str(error)):
+                raise InternalError(f"Edgewise's Lua failed: {located}") from None
             raise Unavailable(f"{self._name} refused a command: {error}") from None
 
     def check_format(self) -> None:
-        found = int(self.command("GET", f"{PREFIX}format") or FORMAT)
-        if found != FORMAT:
+        """Raises OlderFormat until an earlier release's data has been migrated."""
+        stored, is_migrating = self.send(("GET", Key.FORMAT), ("EXISTS", Key.MIGRATING))
+        found = int(stored) if stored else self._format_of_libraries()
+        if found > FORMAT:
             raise ConfigurationError(
                 f"{self._name} holds runs in format {found}, from a newer release; upgrade this one"
             )
+        if found < FORMAT or is_migrating:
+            raise OlderFormat(f"{self._name} holds runs of an earlier release; a worker of this one migrates them")
 
-    def _load_library(self) -> None:
-        self.check_format()
+    def _format_of_libraries(self) -> int:
+        """Format 1 notes itself only when its Lua is loaded, and that outlasts a flush."""
+        is_of_format_1 = any(not re.match(r"edgewise_f\d+_", name) for name in self._library_names())
+        return 1 if is_of_format_1 and self.command("EXISTS", Key.RUNS) else FORMAT
+
+    def ensure_format(self) -> None:
         try:
-            self.send(("SET", f"{PREFIX}format", FORMAT), ("FUNCTION", "LOAD", "REPLACE", self._source))
+            self.check_format()
+        except OlderFormat:
+            if not self.migrate:
+                raise
+            self.migrate()
+        self._has_checked_format = True
+
+    def load_library(self) -> None:
+        self.ensure_format()
+        try:
+            self.send(("FUNCTION", "LOAD", "REPLACE", self.library.source), ("SET", Key.FORMAT, FORMAT, "NX"))
         except RedisFull:
             raise RedisFull(f"{self._name} is too full to load this release's Lua; raise its maxmemory") from None
 
+    def _library_names(self) -> list[str]:
+        listed = self.command("FUNCTION", "LIST", "LIBRARYNAME", f"edgewise_*_{self.db}")
+        return [name.decode() for _, name, *_ in listed]
+
     def drop_other_libraries(self) -> None:
-        """Those of earlier releases. A process that still uses one loads it again."""
-        own = self._function_prefix.removesuffix("_")
-        for _, name, *_ in self.command("FUNCTION", "LIST", "LIBRARYNAME", f"edgewise_*_{own.rpartition('_')[2]}"):
-            if name.decode() != own:
+        """Those of earlier releases. A process that still uses one loads it again, if it knows the format."""
+        for name in self._library_names():
+            if name != self.library.name:
                 with suppress(Unavailable):  # Another worker was quicker.
                     self.command("FUNCTION", "DELETE", name)
 
@@ -201,7 +213,7 @@ class Connection:
     def check(self) -> None:
         """Raises without the usual patience unless Redis answers."""
         with closing(Connection(self.url, patience=0, pool=self.pool)) as probe:
-            probe.check_format()
+            probe.migrate = self.migrate
             probe.call("get_current", "")  # Any call shows that it can run our Lua, too.
 
     def close(self) -> None:

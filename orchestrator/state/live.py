@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple, TypedDict, cast
@@ -10,16 +11,19 @@ from typing import Any, NamedTuple, TypedDict, cast
 from edgewise.orchestrator.errors import InvalidInput, NotFound, RedisFull
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.limits import KeySource
-from edgewise.orchestrator.state import snapshots
-from edgewise.orchestrator.state.connection import PREFIX, Argument, Command, Connection
+from edgewise.orchestrator.state import hashes, snapshots
+from edgewise.orchestrator.state.connection import Argument, Connection
 from edgewise.orchestrator.state.current import Version
+from edgewise.orchestrator.state.hashes import Fields, as_fields
+from edgewise.orchestrator.state.large_values import LargeValues
+from edgewise.orchestrator.state.layout import Key, Limit
 from edgewise.orchestrator.state.presence import Worker, live_workers, what_is_missing
-from edgewise.orchestrator.state.snapshots import Fields, NodeKey, as_fields
+from edgewise.orchestrator.state.snapshots import NodeKey
 from edgewise.orchestrator.views import ENDED, RunSummary
 
 _LIST_PAGE = 500
-_FIRST_FIELDS, _FIELDS_PER_PAGE = 100, 4000
-EVENT_PAGE = 2000
+_ARMS_AT_ONCE = 100
+_SNAPSHOT_TRIES = 20
 _last_micros = 0
 
 
@@ -61,9 +65,15 @@ class EventPage(NamedTuple):
     run_has_ended: bool
 
 
+def _enqueued(reply: Any) -> str | Version | None:
+    if isinstance(reply, list):
+        return Version(int(reply[0]), reply[1].decode())
+    return None if reply == b"no_plan" else str(reply.decode())
+
+
 class LiveRuns:
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: Connection, values: LargeValues) -> None:
+        self.connection, self.values = connection, values
         self.key_sources = lru_cache(maxsize=1024)(self._fetch_key_sources)
         self._node_keys = lru_cache(maxsize=128)(self._fetch_node_keys)
 
@@ -73,11 +83,18 @@ class LiveRuns:
         No `version` means the current one.
         """
         head = name, *(version or ("", ""))
-        calls = [(new_run_id(), *head, each.input, dumps(each.options) if each.options else "") for each in orders]
-        return [
-            Version(int(reply[0]), reply[1].decode()) if isinstance(reply, list) else reply and reply.decode()
-            for reply in self.connection.durable_transitions("enqueue", calls)
-        ]
+        calls = [self._enqueue_call(head, each) for each in orders]
+        replies = self.connection.durable_transitions("enqueue", calls)
+        for position, order in enumerate(orders):
+            if replies[position] == b"missing":
+                replies[position] = self._enqueue_again(head, order)
+        return list(map(_enqueued, replies))
+
+    def _enqueue_again(self, head: Sequence[Argument], order: Order) -> Any:
+        return self.values.hand_over(lambda: self._request("enqueue", *self._enqueue_call(head, order)))
+
+    def _enqueue_call(self, head: Sequence[Argument], order: Order) -> list[Argument]:
+        return [new_run_id(), *head, self.values.put(order.input), dumps(order.options) if order.options else ""]
 
     def _fetch_key_sources(self, digest: str) -> list[KeySource]:
         return cast(list[KeySource], decode(self.plan_field(digest, "key_sources")))
@@ -89,51 +106,63 @@ class LiveRuns:
         return bool(self._request("cancel", run_id, int(force)))
 
     def send_event(self, run_id: str, event_type: str, payload: bytes) -> bool:
-        reply = self._request("send_event", run_id, _token(), event_type, payload)
-        if reply < 0:
+        token = _token()
+        reply = self.values.hand_over(
+            lambda: self._request("send_event", run_id, token, event_type, self.values.put(payload))
+        )
+        if reply == b"full":
             raise InvalidInput(
-                f"run {run_id} already holds 10,000 events that no node has waited for, which is the limit"
+                f"run {run_id} already holds {Limit.MAIL:,} events that no node has waited for, which is the limit"
             )
-        return bool(reply)
+        if reply == b"too_large":
+            raise InvalidInput(f"with this payload, run {run_id} would hold more than {Limit.RUN_BYTES:,} bytes")
+        return bool(reply == b"sent")
 
     def resume(self, run_id: str) -> str | None:
         """Resumes it if it failed or was canceled. Returns the status that it had; None if it is not in Redis."""
         status: bytes | None = self._request("resume", run_id, _token())
         return status.decode() if status else None
 
-    def dump(self, run_id: str, seq: int) -> str | None:
-        """What `put_back` takes; None unless the run ended at that seq."""
-        state: bytes | None = self.connection.call("dump", run_id, seq)
-        return state.decode() if state else None
-
     def left_at(self, run_id: str) -> bytes:
         """When it last left Redis, if that was recently."""
-        return cast(bytes, self.connection.command("ZSCORE", f"{PREFIX}forgotten", run_id) or b"")
-
-    def put_back(self, run_id: str, digest: str, state: str, left_at: bytes) -> bool:
-        """Returns False if Redis lacks the plan."""
-        return bool(self.connection.call("put_back", run_id, digest, state, left_at))
+        return cast(bytes, self.connection.command("ZSCORE", Key.FORGOTTEN, run_id) or b"")
 
     def among(self, run_ids: Sequence[str]) -> set[str]:
         """Those that are in Redis."""
-        scores = self.connection.command("ZMSCORE", f"{PREFIX}runs", *run_ids) if run_ids else []
+        scores = self.connection.command("ZMSCORE", Key.RUNS, *run_ids) if run_ids else []
         return {run_id for run_id, score in zip(run_ids, scores, strict=True) if score}
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(int(self.connection.command("TIME")[0]), UTC)
 
     def snapshot(self, run_id: str) -> bytes:
-        """Raises NotFound if the run is not in Redis."""
-        flat, *arms = self.connection.call("read", run_id)
-        run = self.scan(run_id) if flat is None else as_fields(flat)
-        return self.render(run_id, run, [] if b"finishedAt" in run else list(map(as_fields, arms)))
+        """As it is stored, with references. Raises NotFound if the run is not in Redis."""
+        for _ in range(_SNAPSHOT_TRIES):
+            run, arms = self._read(run_id)
+            if not run or b"finishedAt" in run:
+                return self.render(run_id, run)
+            with suppress(NotFound):  # A loop has moved on before its values were read.
+                return self.render(run_id, run, arms, self.values.expand)
+        return self.render(run_id, run, arms)
+
+    def _read(self, run_id: str) -> tuple[Fields, list[Fields]]:
+        """The run's scope, and its open arms."""
+        if scopes := self.connection.call("read", run_id):
+            return as_fields(scopes[0]), list(map(as_fields, scopes[1:]))
+        keys = [Key.SCOPE + each.decode() for each in self.connection.command("ZRANGE", Key.ARMS + run_id, 0, -1)]
+        arms = []
+        for start in range(0, len(keys), _ARMS_AT_ONCE):
+            some = keys[start : start + _ARMS_AT_ONCE]
+            pages = self.connection.send(*map(hashes.first_page, some))
+            arms += [hashes.scan(self.connection, key, page) for key, page in zip(some, pages, strict=True)]
+        return self.scan(run_id), arms  # The run comes last, so that it has the nodes of arms that have just ended.
 
     def final_snapshot(self, run_id: str, seconds: float) -> bytes | None:
         """Waits a little for the run to end; `seconds` must be well under the socket timeout."""
-        first_page = self.first_page(run_id)
+        first_page = hashes.first_page(Key.SCOPE + run_id)
         is_going, page = self.connection.send(self.connection.function("watch", run_id), first_page)
         if is_going and seconds >= 0.001:
-            done = f"{PREFIX}done:{run_id}"
+            done = Key.DONE + run_id
             try:  # Moving the element onto its own list leaves it there for others who wait.
                 has_ended, page = self.connection.send(
                     ("BLMOVE", done, done, "LEFT", "LEFT", f"{seconds:.3f}"), first_page
@@ -146,17 +175,13 @@ class LiveRuns:
         run = self.scan(run_id, page)
         return self.render(run_id, run) if not run or b"finishedAt" in run else None  # It may just have been resumed.
 
-    @staticmethod
-    def first_page(run_id: str) -> Command:
-        return "HSCAN", f"{PREFIX}scope:{run_id}", 0, "COUNT", _FIRST_FIELDS
-
     def scan(self, run_id: str, page: Sequence[Any] | None = None) -> Fields:
         """The run's own fields; empty if it is not in Redis. Pages keep a huge run from holding up others."""
         if page and page[0] == b"0":
             return as_fields(page[1])
-        key = f"{PREFIX}scope:{run_id}"
+        key = Key.SCOPE + run_id
         while True:
-            seq, fields = self.connection.command("HGET", key, "seq"), self._scan_pages(key)
+            seq, fields = self.connection.command("HGET", key, "seq"), hashes.scan(self.connection, key)
             now, finished = self.connection.command("HMGET", key, "seq", "finishedAt")
             # A run that is going may be seen at several moments, but never as ended with a part from before.
             if now == seq or (now and not finished and b"finishedAt" not in fields):
@@ -164,15 +189,7 @@ class LiveRuns:
             if not now:
                 return {}
 
-    def _scan_pages(self, key: str) -> Fields:
-        cursor = b""
-        fields: Fields = {}
-        while cursor != b"0":
-            cursor, flat = self.connection.command("HSCAN", key, cursor or 0, "COUNT", _FIELDS_PER_PAGE)
-            fields |= as_fields(flat)
-        return fields
-
-    def render(self, run_id: str, run: Fields, arms: Sequence[Fields] = ()) -> bytes:
+    def render(self, run_id: str, run: Fields, arms: Sequence[Fields] = (), expand: snapshots.Expand = bytes) -> bytes:
         if not run:
             raise NotFound(run_id)
         workers: list[Worker] | None = None
@@ -182,10 +199,11 @@ class LiveRuns:
             workers = live_workers(self.connection) if workers is None else workers
             return what_is_missing(workers, key.queue, key.type)
 
-        return snapshots.snapshot_json(run_id, run, arms, self._node_keys(run[b"plan"].decode()), missing_for)
+        keys = self._node_keys(run[b"plan"].decode())
+        return snapshots.snapshot_json(run_id, run, arms, keys, missing_for, expand)
 
     def events(self, run_id: str, after: int) -> EventPage | None:
-        reply = self.connection.call("events", run_id, after, EVENT_PAGE)
+        reply = self.connection.call("events", run_id, after)
         return EventPage(reply[0], reply[1], reply[2].decode() in ENDED) if reply else None
 
     def summaries(
@@ -200,15 +218,15 @@ class LiveRuns:
                 yield RunSummary.model_validate(snapshots.summary(run_id.decode(), fields))
 
     def ir(self, run_id: str) -> bytes | None:
-        digest = self.connection.command("HGET", f"{PREFIX}scope:{run_id}", "plan")
+        digest = self.connection.command("HGET", Key.SCOPE + run_id, "plan")
         return self.plan_field(digest.decode(), "ir") if digest else None
 
     def plan_field(self, digest: str, name: str) -> bytes:
-        value: bytes = self.connection.command("HGET", f"{PREFIX}plan:{digest}", name)
+        value: bytes = self.connection.command("HGET", Key.PLAN + digest, name)
         return value
 
     def plan_fields(self, digest: str) -> dict[str, str]:
-        fields = self._scan_pages(f"{PREFIX}plan:{digest}")
+        fields = hashes.scan(self.connection, Key.PLAN + digest)
         return {name.decode(): value.decode() for name, value in fields.items() if name != b"uses"}
 
     def _fetch_node_keys(self, digest: str) -> list[NodeKey]:

@@ -4,15 +4,19 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from edgewise.orchestrator.jsontext import decode, dumps
+from edgewise.orchestrator.state.hashes import Fields
+from edgewise.orchestrator.state.layout import Field
+from edgewise.orchestrator.values.marks import shown
+from edgewise.orchestrator.values.references import has_secrets
 
-Fields = dict[bytes, bytes]
+Expand = Callable[[bytes], bytes]
 SUMMARY_FIELDS = ("workflow", "version", "status", "active", "error", "startedAt", "finishedAt", "parentId")
 
 _SHOWN_AS_IS = {b"running", b"succeeded", b"failed", b"skipped", b"canceled"}
 _NEEDS_A_WORKER = (b"queued", b"dispatched", b"delayed")
 _HELD_BY: dict[bytes | None, str] = {b"time": "its time to start", b"limit": "a concurrency or rate limit"}
 _PENDING = b'{"status":"pending","output":null,"error":null,"attempts":0,"startedAt":null,"finishedAt":null}'
-_NODE = b'{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b%b%b}'
+_NODE = b'%b{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b%b%b}'
 
 
 class NodeKey(NamedTuple):
@@ -23,16 +27,13 @@ class NodeKey(NamedTuple):
     queue: str
     handles: list[str]
     """Their names by number, if it has several."""
+    is_in_loop: bool = True
 
 
 def node_keys(ids: bytes) -> list[NodeKey]:
     return [
         NodeKey(dumps(node_id).encode() + b":", b"%d" % index, *rest) for node_id, (index, *rest) in decode(ids).items()
     ]
-
-
-def as_fields(flat: Sequence[bytes]) -> Fields:
-    return dict(zip(flat[::2], flat[1::2], strict=True))
 
 
 def summary(run_id: str, fields: Fields) -> dict[str, Any]:
@@ -54,69 +55,100 @@ def snapshot_json(
     arms: Sequence[Fields],
     keys: Sequence[NodeKey],
     missing_for: Callable[[NodeKey], str | None],
+    expand: Expand,
 ) -> bytes:
-    """`arms` are the open scopes below the run. A node in a loop shows its latest iteration."""
+    """With masks for secrets, and references to large values. `arms` are the open scopes below the run.
+
+    A node in a loop shows its latest iteration. The next may free its values, so those go through `expand`.
+    """
     holders = {name: arm for arm in sorted(arms, key=_iteration) for name in arm}
-    nodes = b",".join([key.label + _node_json(key, holders, run) for key in keys])
+    scopes = [holders.get(Field.RECORD + key.number, run) for key in keys]
+    nodes = b",".join([_node_json(key, scope, holders, expand) for key, scope in zip(keys, scopes, strict=True)])
     output = b"null"
     if run[b"status"] == b"succeeded" and run[b"last"] != b"0":
-        output = _output(run[b"last"], run[b"n" + run[b"last"]].split(b"|")[4], run)
+        output = _output(run[b"last"], run)
+    values = b'"input":%b,"output":%b,"nodes":{%b}' % (run[b"input"], output, nodes)
     members = summary(run_id, run)
     if b"finishedAt" not in run:
-        records = [(key, holders.get(b"n" + key.number, run).get(b"n" + key.number, b"")) for key in keys]
-        ready = {key[2:4]: key for key, record in records if record.startswith(_NEEDS_A_WORKER)}
-        reasons = {*map(missing_for, ready.values()), _HELD_BY.get(run.get(b"held"))}
-        if any(record.startswith(b"limited") for _, record in records):
-            reasons.add(_HELD_BY[b"limit"])
-        members["waitingFor"] = sorted(filter(None, reasons)) or None
-    head = dumps(members).encode()[:-1]
-    return b'%b,"input":%b,"output":%b,"nodes":{%b}}' % (head, run[b"input"], output, nodes)
+        members["waitingFor"] = _what_holds_up(run, keys, scopes, missing_for) or None
+    if has_secrets(values):
+        members["masked"] = _masked({"input": run[b"input"], "output": output}, keys, scopes) or None
+        values = shown(values)
+    return b"%b,%b}" % (dumps(members).encode()[:-1], values)
+
+
+def _what_holds_up(
+    run: Fields, keys: Sequence[NodeKey], scopes: Sequence[Fields], missing_for: Callable[[NodeKey], str | None]
+) -> list[str]:
+    records = [(key, scope.get(Field.RECORD + key.number, b"")) for key, scope in zip(keys, scopes, strict=True)]
+    ready = {(key.type, key.queue): key for key, record in records if record.startswith(_NEEDS_A_WORKER)}
+    reasons = {*map(missing_for, ready.values()), _HELD_BY.get(run.get(b"held"))}
+    if any(record.startswith(b"limited") for _, record in records):
+        reasons.add(_HELD_BY[b"limit"])
+    return sorted(filter(None, reasons))
+
+
+def _masked(of_run: dict[str, bytes], keys: Sequence[NodeKey], scopes: Sequence[Fields]) -> list[str]:
+    places = [place for place, value in of_run.items() if has_secrets(value)]
+    for key, scope in zip(keys, scopes, strict=True):
+        if has_secrets(_output(key.number, scope)):
+            places.append(f"nodes.{decode(key.label[:-1])}.output")
+    return places
 
 
 def _iteration(arm: Fields) -> list[int]:
     return [int(slot) for slot in arm.get(b"iteration", b"0").split(b",")]
 
 
-def _output(index: bytes, handle: bytes, fields: Fields) -> bytes:
-    return fields.get(b"v%b.%b" % (index, handle), b"null") if handle else b"null"
+def _value(index: bytes, handle: bytes, scope: Fields) -> bytes | None:
+    return scope.get(b"%b%b.%b" % (Field.VALUE, index, handle))
 
 
-def _choices(key: NodeKey, fields: Fields) -> bytes:
+def _output(index: bytes, scope: Fields) -> bytes:
+    record = scope.get(Field.RECORD + index)
+    return (record and _value(index, record.split(b"|")[4], scope)) or b"null"
+
+
+def _choices(key: NodeKey, scope: Fields) -> bytes:
     """The handles that have a value, and the values if there are several."""
     values = {
         dumps(name).encode(): value
         for number, name in enumerate(key.handles)
-        if (value := fields.get(b"v%b.%d" % (key.number, number)))
+        if (value := _value(key.number, b"%d" % number, scope))
     }
     outputs = b',"outputs":{%b}' % b",".join(map(b":".join, values.items())) if len(values) > 1 else b""
     return b',"handles":[%b]%b' % (b",".join(values), outputs)
 
 
-def _progress(index: bytes, fields: Fields, holders: dict[bytes, Fields]) -> bytes:
-    if not (done := fields.get(b"done" + index)):
+def _progress(index: bytes, scope: Fields, holders: dict[bytes, Fields]) -> bytes:
+    if not (done := scope.get(Field.ITERATIONS_DONE + index)):
         return b""
-    item = holders.get(b"item" + index, fields).get(b"item" + index)
-    total = fields.get(b"total" + index, b"null")
+    item = holders.get(Field.ITEM + index, scope).get(Field.ITEM + index)
+    total = scope.get(Field.ITERATIONS_TOTAL + index, b"null")
     return b',"progress":{"done":%b,"total":%b}%b' % (done, total, b',"item":' + item if item else b"")
 
 
-def _node_json(key: NodeKey, holders: dict[bytes, Fields], run: Fields) -> bytes:
+def _node_json(key: NodeKey, scope: Fields, holders: dict[bytes, Fields], expand: Expand) -> bytes:
     index = key.number
-    fields = holders.get(b"n" + index, run)
-    record = fields.get(b"n" + index)
+    record = scope.get(Field.RECORD + index)
     if not record:
-        return _PENDING
+        return key.label + _PENDING
     state, attempts, _, _, handle, started, finished, _ = record.split(b"|", 7)
-    error = fields.get(b"x" + index)
-    traceback = error and fields.get(b"t" + index)
-    return _NODE % (
-        state if state in _SHOWN_AS_IS else b"waiting" if started else b"pending",
-        _output(index, handle, fields),
+    if state not in _SHOWN_AS_IS:
+        state = b"waiting" if started else b"pending"
+    error = scope.get(Field.ERROR + index)
+    traceback = error and scope.get(Field.TRACEBACK + index)
+    child = scope.get(Field.CHILD + index)
+    json = _NODE % (
+        key.label,
+        state,
+        _value(index, handle, scope) or b"null",
         error or b"null",
         attempts,
         b'"%b"' % started if started else b"null",
         b'"%b"' % finished if finished else b"null",
-        b',"traceback":' + dumps(traceback.decode()).encode() if traceback else b"",
-        b',"childId":"%b"' % child if (child := fields.get(b"c" + index)) else b"",
-        _choices(key, fields) if key.handles else _progress(index, fields, holders),
+        b',"traceback":' + traceback if traceback else b"",
+        b',"childId":"%b"' % child if child else b"",
+        _choices(key, scope) if key.handles else expand(_progress(index, scope, holders)),
     )
+    return expand(json) if key.is_in_loop else json

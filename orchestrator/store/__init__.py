@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from edgewise.orchestrator.store.database import Database
     from edgewise.orchestrator.store.runs import RunStore
+    from edgewise.orchestrator.store.values import ValueStore
     from edgewise.orchestrator.store.workflows import WorkflowStore
 
 
@@ -35,6 +36,12 @@ class Store:
         from edgewise.orchestrator.store.runs import RunStore
 
         return RunStore(self.open())
+
+    @cached_property
+    def values(self) -> "ValueStore":
+        from edgewise.orchestrator.store.values import ValueStore
+
+        return ValueStore(self.open())
 
     def check(self) -> None:
         self.open().check()

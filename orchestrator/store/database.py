@@ -17,7 +17,8 @@ from edgewise.orchestrator.state.connection import without_password
 from edgewise.orchestrator.store.tables import REVISION, VERSION_TABLE
 
 # Without these, a call to a server that the network has cut off would wait for a quarter of an hour.
-_POSTGRES_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+_POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+_POSTGRES_OPTIONS: dict[str, int | str] = {**_POSTGRES_TIMEOUTS, "client_encoding": "utf8"}
 _POSTGRES_LOCK = 0x45444745  # Any number that other applications are unlikely to use.
 
 
@@ -41,6 +42,16 @@ def revision_of(connection: Connection) -> str | None:
     return connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")) if has_schema else None
 
 
+def encoding_problem(connection: Connection) -> str | None:
+    """Any other than UTF-8 would refuse some runs for their text."""
+    if connection.dialect.name != "postgresql":
+        return None
+    encoding = connection.scalar(text("SHOW server_encoding"))
+    if encoding == "UTF8":
+        return None
+    return f"its encoding is {encoding}, and Edgewise needs UTF8; create one with `createdb -E UTF8 -T template0`"
+
+
 class Database:
     def __init__(self, url: str, *, read_only: bool = False) -> None:
         """With `read_only` it is neither created nor migrated, and connects on first use."""
@@ -55,7 +66,7 @@ class Database:
             if "@" in (parsed.host or ""):  # The driver would quote that part of the password.
                 raise ValueError("an @ in a password must be written %40")
             self.file = Path(parsed.database or "") if self._is_sqlite else None
-            options = {"timeout": 30} if self._is_sqlite else _POSTGRES_OPTIONS
+            options: dict[str, int | str] = {"timeout": 30} if self._is_sqlite else _POSTGRES_OPTIONS
             if read_only and self.file:
                 # Merely reading a database that nobody has open would leave WAL files beside it.
                 mode = {"mode": "ro"} if os.path.exists(f"{self.file}-wal") else {"mode": "ro", "immutable": "1"}
@@ -96,6 +107,8 @@ class Database:
 
     def _migrate(self) -> None:
         with self.exclusive_transaction() as connection:
+            if problem := encoding_problem(connection):
+                raise ValueError(problem)
             revision = revision_of(connection)
             if revision and revision > REVISION:
                 raise ValueError("a newer release of Edgewise has changed it; upgrade this one")

@@ -1,17 +1,32 @@
 """Ended runs in SQL, with their events and the definitions that they ran."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, cast
 
 from sqlalchemy import Select, delete, select, update
 
+from edgewise.orchestrator.state.layout import Limit
 from edgewise.orchestrator.store.database import Database, as_stored
 from edgewise.orchestrator.store.tables import definitions, events, runs
+from edgewise.orchestrator.store.values import release
 from edgewise.orchestrator.views import RunSummary
 
 Row = Mapping[str, Any]
 _PURGED_AT_ONCE = 500
+
+
+def pages_of(events: Sequence[bytes]) -> Iterator[list[bytes]]:
+    page: list[bytes] = []
+    size = 0
+    for event in events:
+        if size >= Limit.EVENT_PAGE_BYTES:
+            yield page
+            page, size = [], 0
+        page.append(event)
+        size += len(event)
+    if page:
+        yield page
 
 
 class RunStore:
@@ -44,6 +59,7 @@ class RunStore:
                 select(runs.c.id).where(*is_old).order_by(runs.c.id).limit(_PURGED_AT_ONCE)
             ).all()
             ids = set(found) - still_live(found)
+            release(self._database, connection, ids)
             connection.execute(delete(events).where(events.c.run_id.in_(ids)))
             connection.execute(delete(runs).where(runs.c.id.in_(ids)))
             if len(found) < _PURGED_AT_ONCE:
@@ -87,4 +103,6 @@ class RunStore:
         query = select(events.c.last_seq, events.c.lines).where(events.c.run_id == run_id, events.c.last_seq > after)
         with self._database.transaction() as connection:
             row = connection.execute(query.order_by(events.c.last_seq).limit(1)).first()
-        return list(row.lines.encode().split(b"\n")[after - row.last_seq :]) if row else []
+        if not row:
+            return []
+        return next(pages_of(row.lines.encode().split(b"\n")[after - row.last_seq :]))

@@ -1,8 +1,8 @@
 """The tables as they are today. A change here needs a migration, and REVISION names the newest."""
 
-from sqlalchemy import Boolean, Column, Index, Integer, MetaData, String, Table, Text
+from sqlalchemy import Boolean, Column, Index, Integer, LargeBinary, MetaData, String, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "edgewise_schema"
 metadata = MetaData()
 
@@ -64,3 +64,23 @@ events = Table(
     Column("last_seq", Integer, primary_key=True, autoincrement=False),
     Column("lines", Text, nullable=False),
 )
+
+# Snapshots and states refer to large values by name. Each is here once, unless it is in the object store.
+value_pieces = Table(
+    "edgewise_value_pieces",
+    metadata,
+    Column("name", String(64), primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+value_links = Table(
+    "edgewise_value_links",
+    metadata,
+    Column("run_id", String(32), primary_key=True),
+    Column("name", String(64), primary_key=True),
+    Index("edgewise_value_links_by_name", "name"),
+)
+
+# Values that have lost a link, and are to be deleted unless something else needs them.
+released_values = Table("edgewise_released_values", metadata, Column("name", String(64), primary_key=True))

@@ -8,7 +8,8 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
-from edgewise.orchestrator.state.connection import FORMAT, Connection
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.layout import FORMAT
 from edgewise.orchestrator.store.tables import REVISION
 from tests.support.deployment import RedisServer
 from tests.support.graphs import chain, flow, n

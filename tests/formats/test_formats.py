@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from edgewise import ConfigurationError, Run
-from edgewise.orchestrator.state.connection import FORMAT
+from edgewise.orchestrator.state.layout import FORMAT
 from edgewise.orchestrator.store.tables import REVISION
 from tests.support.graphs import flow, n
 

@@ -1,6 +1,7 @@
 """Messages and calls that are lost, late or repeated."""
 
-from edgewise.orchestrator.state.claims import Success, hand_back, renew
+from edgewise.orchestrator.state.claims import hand_back, renew
+from edgewise.orchestrator.state.outcomes import Success
 from tests.support.graphs import chain, flow, n, statuses
 
 ADD = n("a", "probe.add")

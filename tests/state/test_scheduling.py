@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from edgewise.orchestrator.state import connection
-from edgewise.orchestrator.state.claims import Success
+from edgewise.orchestrator.state.outcomes import Success
 from tests.support.graphs import chain, flow, n, statuses
 
 

@@ -12,7 +12,8 @@ from edgewise.nodes.running.jobs import prepare
 from edgewise.orchestrator.archiver import Archiver
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.planning.plan import celery_queue
-from edgewise.orchestrator.state.claims import Assignment, Claim, Failure
+from edgewise.orchestrator.state.claims import Assignment, Claim
+from edgewise.orchestrator.state.outcomes import Failure
 
 LASTING_KEYS = (
     b"edgewise:plan:",
@@ -22,7 +23,7 @@ LASTING_KEYS = (
     b"edgewise:cron",
     b"edgewise:forgotten",
     b"edgewise:format",
-    b"edgewise:queues",
+    b"edgewise:queue",
     b"edgewise:upkeep",
     b"edgewise:sent:",
     b"edgewise:idempotency:",
@@ -76,7 +77,7 @@ class Stepper:
 
     def claim(self, message):
         holder = next(self._holders)
-        claim = Claim(self.connection, message.id, holder, "test")
+        claim = Claim(self.connection, self.engine.values, message.id, holder, "test")
         return Task(message.id, message.queue, holder, claim, claim.take(message.queue))
 
     def start(self):
@@ -133,7 +134,7 @@ class Stepper:
         return run.snapshot()
 
     def archive(self):
-        archiver = Archiver(self.engine.live, self.engine.store.runs)
+        archiver = Archiver(self.engine.live, self.engine.store)
         while archiver.archive(linger_ms=0):
             pass
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from edgewise.orchestrator.errors import EdgewiseError
 from edgewise.orchestrator.settings import default_database_url
 from edgewise.orchestrator.state.connection import Connection, without_password
-from edgewise.orchestrator.store.database import Database, revision_of
+from edgewise.orchestrator.state.layout import Key
+from edgewise.orchestrator.store.database import Database, encoding_problem, revision_of
 from edgewise.orchestrator.store.tables import REVISION
-from edgewise.workers.preflight import DEFAULT_DATABASE, KNOWN_DATABASE, Finding, fingerprint, judge_default_database
+from edgewise.workers.preflight import Finding, fingerprint, judge_default_database
 
 _START_A_WORKER = "check EDGEWISE_DATABASE_URL, and start `edgewise worker`, which sets the database up"
 
@@ -27,11 +28,13 @@ def connect(url: str, stack: ExitStack) -> Generator[Finding, None, Database | N
             yield Finding("sql.reachable", "warning", f"there is no file {database.file} yet", _START_A_WORKER)
             return None
         with database.transaction() as connection:
-            revision = revision_of(connection)
+            revision, wrong_encoding = revision_of(connection), encoding_problem(connection)
     except EdgewiseError as error:
         yield Finding("sql.reachable", "problem", str(error), "start the database, or correct EDGEWISE_DATABASE_URL")
         return None
     yield Finding("sql.reachable", "ok", f"{without_password(url)} answers")
+    if wrong_encoding:
+        yield Finding("sql.encoding", "problem", *wrong_encoding.split("; "))
     if revision == REVISION:
         yield Finding("sql.revision", "ok", f"the tables are at revision {revision}")
         return database
@@ -52,7 +55,7 @@ def _unwritable(file: Path) -> Path | None:
 
 
 def shared(connection: Connection, url: str, database: Database | None) -> Iterator[Finding]:
-    known, first_default = connection.command("MGET", KNOWN_DATABASE, DEFAULT_DATABASE)
+    known, first_default = connection.command("MGET", Key.DATABASE, Key.DEFAULT_DATABASE)
     fix = "give clients, servers and workers the same EDGEWISE_DATABASE_URL, with an absolute path for SQLite"
     if url == default_database_url() and (clashes := list(judge_default_database(first_default))):
         yield from clashes

@@ -1,10 +1,12 @@
 """Checking Redis."""
 
+from edgewise.orchestrator.state.layout import FORMAT
+from edgewise.orchestrator.errors import OlderFormat
 from collections.abc import Generator, Iterator, Mapping
 
 from edgewise.orchestrator.errors import ConfigurationError, EdgewiseError
 from edgewise.orchestrator.settings import Deployment, has_deployment
-from edgewise.orchestrator.state.connection import FORMAT, Connection, open_pool, without_password
+from edgewise.orchestrator.state.connection import Connection, open_pool, without_password
 from edgewise.workers.preflight import Finding, judge_settings, server_info
 
 _TIMEOUT_SECONDS = 1
@@ -63,6 +65,9 @@ def _memory(info: Mapping[str, str]) -> Finding:
 def stored_format(connection: Connection) -> Iterator[Finding]:
     try:
         connection.check_format()
+    except OlderFormat:
+        message = "runs are kept in the format of an earlier release"
+        yield Finding("redis.format", "problem", message, "start a worker of this release, which migrates them")
     except ConfigurationError as error:
         yield Finding("redis.format", "problem", str(error), "install the release of Edgewise that the workers have")
     else:

@@ -10,16 +10,17 @@ from edgewise.orchestrator.definitions import ir
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.behaviour import Lane
 from edgewise.orchestrator.planning.plan import celery_queue, queue_of
-from edgewise.orchestrator.state.connection import PREFIX, Connection
-from edgewise.orchestrator.state.presence import Worker, what_is_missing
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.hashes import as_fields
+from edgewise.orchestrator.state.layout import Key, Limit
+from edgewise.orchestrator.state.presence import Worker, now_ms, upkeep_is_running, what_is_missing
 from edgewise.orchestrator.store.database import Database
 from edgewise.orchestrator.store.workflows import WorkflowStore
 from edgewise.workers.preflight import Finding
 
-_PRESENCE_MS = 15_000
-_UPKEEP_SILENCE_MS = 3_000
 _ARCHIVE_SECONDS = 60  # Longer than it takes for a lost worker's batch to go to another.
 _SAMPLED_RUNS = 100
+_SHOWN_RUNS = 5
 
 
 def examine(connection: Connection, database: Database | None) -> Iterator[Finding]:
@@ -36,22 +37,16 @@ def examine(connection: Connection, database: Database | None) -> Iterator[Findi
         yield Finding("workers.types", "skipped", "it needs a worker and the database")
 
 
-def _now_ms(connection: Connection) -> int:
-    seconds, microseconds = map(int, connection.command("TIME"))
-    return int(seconds * 1000 + microseconds // 1000)
-
-
 def _live_workers(connection: Connection) -> list[Worker]:
-    """One that has stopped stays listed for a while, but the upkeep, which notes every second, ends with the last."""
-    now = _now_ms(connection)
-    if now - int(connection.command("HGET", f"{PREFIX}upkeep", "ticked") or 0) > _UPKEEP_SILENCE_MS:
+    """Without the Lua, which looking must not load."""
+    if not upkeep_is_running(connection):
         return []
-    listed = connection.command("ZRANGEBYSCORE", f"{PREFIX}workers", now - _PRESENCE_MS, "+inf")
+    listed = connection.command("ZRANGEBYSCORE", Key.WORKERS, now_ms(connection) - Limit.PRESENCE_MS, "+inf")
     return [Worker(*decode(each)) for each in listed]
 
 
 def _queues(connection: Connection, served: set[str]) -> Iterator[Finding]:
-    unserved = {name.decode() for name in connection.command("SMEMBERS", f"{PREFIX}queues")} - served
+    unserved = {name.decode() for name in connection.command("SMEMBERS", Key.QUEUES)} - served
     stuck = {queue: count for queue in sorted(unserved) if (count := _ready_nodes(connection, queue))}
     for queue, count in stuck.items():
         message = f"{count:,} ready node(s) wait on the queue {queue!r}, which no worker takes"
@@ -63,9 +58,9 @@ def _queues(connection: Connection, served: set[str]) -> Iterator[Finding]:
 def _ready_nodes(connection: Connection, queue: str) -> int:
     count = 0
     for name in (celery_queue(queue, lane) for lane in get_args(Lane)):
-        waiting, messages = connection.send(("ZCARD", f"{PREFIX}ready:{name}"), ("LRANGE", name, 0, -1))
+        waiting, messages = connection.send(("ZCARD", Key.READY + name), ("LRANGE", name, 0, -1))
         # The message of a node that was canceled stays in its list, but has no task.
-        lookups = [("HEXISTS", f"{PREFIX}tasks", decode(message)["headers"]["id"]) for message in messages]
+        lookups = [("HEXISTS", Key.TASKS, decode(message)["headers"]["id"]) for message in messages]
         count += waiting + sum(connection.send(*lookups) if lookups else ())
     return count
 
@@ -99,15 +94,24 @@ def _node_types(saved: dict[tuple[str, str], list[str]], workers: list[Worker]) 
 
 
 def archive(connection: Connection) -> Iterator[Finding]:
+    count, sample = connection.send(("HLEN", Key.REFUSED), ("HRANDFIELD", Key.REFUSED, _SHOWN_RUNS, "WITHVALUES"))
+    for run_id, cause in sorted(as_fields(sample or []).items()):
+        message = f"run {run_id.decode()} is one of {count:,} that SQL has refused: {cause.decode()}"
+        yield Finding("workers.archive", "problem", message, "mend the cause; workers try again every 30 s")
+    if not count:
+        yield from _archive_backlog(connection)
+
+
+def _archive_backlog(connection: Connection) -> Iterator[Finding]:
     """The set's scores say when a run is next tried, so ages come from a sample of the runs themselves."""
-    count, sample = connection.send(("ZCARD", f"{PREFIX}ended"), ("ZRANDMEMBER", f"{PREFIX}ended", _SAMPLED_RUNS))
-    lookups = [("HGET", f"{PREFIX}scope:{run_id.decode()}", "finishedAt") for run_id in sample]
+    count, sample = connection.send(("ZCARD", Key.ENDED), ("ZRANDMEMBER", Key.ENDED, _SAMPLED_RUNS))
+    lookups = [("HGET", Key.SCOPE + run_id.decode(), "finishedAt") for run_id in sample]
     ends = [
         datetime.fromisoformat(end.decode()).timestamp()
         for end in (connection.send(*lookups) if lookups else ())
         if end
     ]
-    age = _now_ms(connection) / 1000 - min(ends) if ends else 0
+    age = now_ms(connection) / 1000 - min(ends) if ends else 0
     if age <= _ARCHIVE_SECONDS:
         yield Finding("workers.archive", "ok", f"{count:,} ended run(s) wait to be written to SQL")
     else:

@@ -1,45 +1,55 @@
 -- Work that can grow with the graph, done in bounded steps so that Redis stays responsive.
 --
--- A step is { name, scope id, cursor, ... }. It keeps its scope open until it is done. What one call has no budget
--- for goes on a list in Redis, which every worker's upkeep works off, and a client that is waiting for it.
+-- A step is a table with its `name`, the id of its `scope`, and whatever it notes of its progress. It keeps its scope
+-- open until it is done. What one call has no budget for goes on a list in Redis, which every worker's upkeep works
+-- off, and a client that is waiting for it.
+local Agenda = ...
+local Call = require('call')
+local State = require('state')
+local Key = require('layout').Key
 
 local BUDGET = 200 -- Nodes and edges that one call visits.
 
-Agenda.steps = {} -- name -> function(scope, cursor, ...), which returns the next cursor, or nil when it is done.
+Agenda.steps = {} -- name -> function(scope, step), which returns whether the step is done.
 
-function Agenda.add(name, scope, cursor, first, second)
-  add(scope, 'open', 1)
-  append(tx.agenda, { name, scope.id, cursor, first, second })
+function Agenda.add(scope, step)
+  State.add(scope, 'open', 1)
+  step.scope = scope.id
+  Call.steps[#Call.steps + 1] = step
 end
 
 function Agenda.has_budget()
-  tx.spent = tx.spent + 1
-  return tx.spent <= BUDGET
+  Call.spent = Call.spent + 1
+  return Call.spent <= BUDGET
 end
 
-function Agenda.work()
-  local agenda = tx.agenda
-  while agenda[tx.next_step] do
-    local step = agenda[tx.next_step]
-    local scope = find_scope(step[2])
-    step[3] = Agenda.steps[step[1]](scope, step[3], step[4], step[5])
-    if step[3] then
-      redis.call('RPUSH', AGENDA, cjson.encode(step))
-      tx.left_over = true
-    else
-      Scopes.count_down(scope)
+function Agenda.spend(amount)
+  Call.spent = Call.spent + amount
+end
+
+-- Calls `when_done(scope)` after each step that is done.
+function Agenda.work(when_done)
+  local steps = Call.steps
+  while steps[Call.next_step] do
+    local step = steps[Call.next_step]
+    Call.next_step = Call.next_step + 1
+    local scope = State.find_scope(step.scope) -- Missing only if someone deleted the run.
+    if scope and Agenda.steps[step.name](scope, step) then
+      when_done(scope)
+    elseif scope then
+      redis.call('RPUSH', Key.AGENDA, cjson.encode(step))
+      Call.has_left_over = true
     end
-    tx.next_step = tx.next_step + 1
   end
 end
 
 -- Takes up work that earlier calls left over.
-function Agenda.resume()
+function Agenda.work_left_over(when_done)
   while Agenda.has_budget() do
-    local step = redis.call('LPOP', AGENDA)
+    local step = redis.call('LPOP', Key.AGENDA)
     if not step then return end
-    append(tx.agenda, cjson.decode(step))
-    Agenda.work()
+    Call.steps[#Call.steps + 1] = cjson.decode(step)
+    Agenda.work(when_done)
   end
-  tx.left_over = true
+  Call.has_left_over = true
 end

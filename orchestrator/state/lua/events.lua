@@ -1,60 +1,58 @@
--- The clock, and the numbered events of a run.
+-- The numbered events of a run.
+local Events = ...
+local Call = require('call')
+local Lists = require('lists')
+local State = require('state')
+local Key, Limit = require('layout').Key, require('layout').Limit
 
 local SPILL_EVERY = 4096 -- Events, after which the archiver is asked to move them to SQL.
-
-local function calendar_date(days)
-  -- Count in years that start in March, so that a leap day is the last day of its year.
-  local since_march_0000 = days + 719468
-  local year = math.floor(since_march_0000 / 365.2425) + 1
-  local day
-  repeat
-    day = since_march_0000 - (365 * year + math.floor(year / 4) - math.floor(year / 100) + math.floor(year / 400))
-    if day < 0 then year = year - 1 end
-  until day >= 0
-  local month = math.floor((5 * day + 2) / 153)
-  day = day - math.floor((153 * month + 2) / 5) + 1
-  if month >= 10 then return year + 1, month - 9, day end
-  return year, month + 3, day
-end
-
-local formatted_second, formatted
-
--- Redis's clock is the only one that counts, so workers may disagree about the time.
-local function read_clock()
-  local time = redis.call('TIME')
-  local second, micros = time[1], time[2]
-  if second ~= formatted_second then
-    local year, month, day = calendar_date(math.floor(second / 86400))
-    local hour, minute = math.floor(second % 86400 / 3600), math.floor(second % 3600 / 60)
-    formatted = string.format('%04d-%02d-%02dT%02d:%02d:%02d.', year, month, day, hour, minute, second % 60)
-    formatted_second = second
-  end
-  return second * 1000 + math.floor(micros / 1000), formatted .. string.sub('00000', #micros) .. micros .. 'Z'
-end
+local READ_AT_ONCE = 32
 
 -- `details` is JSON members with a leading comma.
-local function emit(run, kind, details)
+function Events.emit(run, kind, details)
   local events = run.events
   if not events then
     events = { nil, nil }
     run.events = events
   end
-  local seq = add(run, 'seq', 1)
+  local seq = State.add(run, 'seq', 1)
   events[#events + 1] = '{"type":"' .. kind .. '","executionId":"' .. run.id .. '","seq":' .. seq
-    .. ',"timestamp":"' .. tx.timestamp .. '"' .. details .. '}'
-  if seq % SPILL_EVERY == 0 then redis.call('SADD', SPILLS, run.id) end
+    .. ',"timestamp":"' .. Call.timestamp .. '"' .. details .. '}'
+  if seq % SPILL_EVERY == 0 then redis.call('SADD', Key.SPILLS, run.id) end
 end
 
-local function emit_for(node, kind, details)
+function Events.emit_for(node, kind, details)
   local iteration = node.scope.fields.iteration
   if iteration then details = ',"iteration":[' .. iteration .. ']' .. details end
-  emit(node.scope.run, kind, ',"nodeId":' .. node.spec.id .. details)
+  Events.emit(node.scope.run, kind, ',"nodeId":' .. node.spec.id .. details)
 end
 
-local function publish_events(run)
-  call_with('RPUSH', PREFIX .. 'events:' .. run.id, run.events)
+function Events.publish(run)
+  Lists.call_with('RPUSH', Key.EVENTS .. run.id, run.events)
   local channel = 'execution:' .. run.id
   for _, event in ipairs(run.events) do
     redis.call('PUBLISH', channel, event)
   end
+end
+
+-- The seq of the last event that has moved to SQL, and the run's status. Nothing if the run is not in Redis.
+function Events.last_archived(run_id)
+  local seq, status = unpack(redis.call('HMGET', Key.SCOPE .. run_id, 'seq', 'status'))
+  if not seq then return nil end
+  return seq - redis.call('LLEN', Key.EVENTS .. run_id), status
+end
+
+-- A page of the events that are in Redis, without the first `skip`.
+function Events.page(run_id, skip)
+  local page, bytes = {}, 0
+  repeat
+    local first = skip + #page
+    local events = redis.call('LRANGE', Key.EVENTS .. run_id, first, first + READ_AT_ONCE - 1)
+    for _, event in ipairs(events) do
+      if bytes >= Limit.EVENT_PAGE_BYTES then return page end
+      page[#page + 1] = event
+      bytes = bytes + #event
+    end
+  until #events < READ_AT_ONCE
+  return page
 end

@@ -1,11 +1,14 @@
 -- Counting for /metrics. Counts gather in the library's memory and the upkeep adds them to Redis, so that a transition
 -- pays next to nothing for them. A crash of Redis loses the last second's.
+local Metrics = ...
+local Key = require('layout').Key
 
-local METRICS = PREFIX .. 'metrics'
 local BUCKETS_MS = { 1, 5, 25, 100, 500, 2500, 10000, 60000, 600000, 3600000 }
-local counts = {} -- name -> label -> count
+Metrics.BUCKETS_MS = BUCKETS_MS
 
-local function count(name, label, amount)
+local counts = {} -- name, or a bucket's number -> label -> count
+
+function Metrics.count(name, label, amount)
   local labels = counts[name]
   if not labels then
     labels = {}
@@ -14,17 +17,18 @@ local function count(name, label, amount)
   labels[label] = (labels[label] or 0) + amount
 end
 
-local function count_duration(node, milliseconds)
+function Metrics.count_duration(node, milliseconds)
   local bucket = 1
   while BUCKETS_MS[bucket] and milliseconds > BUCKETS_MS[bucket] do bucket = bucket + 1 end
-  count(bucket, node.spec.type, 1)
-  count('time', node.spec.type, math.max(milliseconds, 0))
+  Metrics.count(bucket, node.spec.type, 1)
+  Metrics.count('time', node.spec.type, math.max(milliseconds, 0))
 end
 
-local function store_counts()
+function Metrics.store()
   for name, labels in pairs(counts) do
-    local prefix = type(name) == 'number' and 'bucket' .. name or name
-    for label, amount in pairs(labels) do redis.call('HINCRBY', METRICS, prefix .. ' ' .. label, amount) end
+    local prefix = name
+    if type(name) == 'number' then prefix = 'bucket' .. name end
+    for label, amount in pairs(labels) do redis.call('HINCRBY', Key.METRICS, prefix .. ' ' .. label, amount) end
   end
   counts = {}
 end

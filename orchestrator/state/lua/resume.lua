@@ -1,34 +1,50 @@
 -- Going on with a run that failed or was canceled.
 --
--- An arm that fails or is cut off leaves its scope behind, and its container keeps its wait, memo and inbox. These
--- remains are listed for the run, and freed as soon as a container around them ends well.
+-- An arm that fails or is cut off leaves its scope behind, and its container its wait, memo and inbox. The run lists
+-- them as resumable, until a container around them ends well.
+local Resume = ...
+local Agenda = require('agenda')
+local Arms = require('arms')
+local Call = require('call')
+local Edges = require('edges')
+local Inbox = require('inbox')
+local Iterations = require('iterations')
+local Limits = require('limits')
+local Lists = require('lists')
+local Nodes = require('nodes')
+local Runs = require('runs')
+local Scopes = require('scopes')
+local State = require('state')
+local Values = require('values')
+local Waits = require('waits')
+local Field, Key = require('layout').Field, require('layout').Key
 
-local function remains_key(run)
-  return PREFIX .. 'remains:' .. run.id
-end
+-- What a resume needs -------------------------------------------------------------------------------------------
 
 -- `id` is a scope's id or a node's ref.
-function Resume.keep(run, id)
-  redis.call('ZADD', remains_key(run), 0, id)
-  put(run, 'hasRemains', 1)
+function Resume.note_resumable(run, id)
+  redis.call('ZADD', Key.RESUMABLE .. run.id, 0, id)
+  State.put(run, 'hasResumable', 1)
 end
 
-local function keys_of_remain(id)
-  if string.find(id, ':%d+$') then return { PREFIX .. 'scope:' .. id } end
-  return { PREFIX .. 'inbox:' .. id, PREFIX .. 'kept:' .. id }
+function Resume.keys_of(id)
+  local is_scope = string.find(id, ':%d+$')
+  if is_scope then return { Key.SCOPE .. id } end
+  return { Key.INBOX .. id, Key.STASH .. id }
 end
 
 local function free_range(run, from, to)
-  local ids = redis.call('ZRANGE', remains_key(run), from, to, 'BYLEX')
+  local ids = redis.call('ZRANGE', Key.RESUMABLE .. run.id, from, to, 'BYLEX')
   for _, id in ipairs(ids) do
-    if tx.scopes[id] then tx.scopes[id].gone = true end
-    redis.call('UNLINK', unpack(keys_of_remain(id)))
+    if Call.scopes[id] then Call.scopes[id].is_gone = true end
+    for _, key in ipairs(Resume.keys_of(id)) do Values.discard(run, key) end
   end
-  call_with('ZREM', remains_key(run), ids)
+  Lists.call_with('ZREM', Key.RESUMABLE .. run.id, ids)
 end
 
 function Resume.free_inside(node)
-  if get(node.scope.run, 'hasRemains') then free_range(node.scope.run, '[' .. node.ref .. ':', '(' .. node.ref .. ';') end
+  local run = node.scope.run
+  if State.get(run, 'hasResumable') then free_range(run, '[' .. node.ref .. ':', '(' .. node.ref .. ';') end
 end
 
 function Resume.free_arm(node, slot)
@@ -36,103 +52,125 @@ function Resume.free_arm(node, slot)
   free_range(node.scope.run, '[' .. id, '(' .. id .. '0') -- '0' follows '/', and comes before any longer slot.
 end
 
--- The keys that hold an ended run's state, apart from its events.
-function Resume.keys_of(id)
-  local keys = { PREFIX .. 'scope:' .. id, PREFIX .. 'mail:' .. id, PREFIX .. 'remains:' .. id }
-  for _, remain in ipairs(redis.call('ZRANGE', keys[3], 0, -1)) do append(keys, unpack(keys_of_remain(remain))) end
-  return keys
-end
+-- Scopes --------------------------------------------------------------------------------------------------------
 
-local function stands(node)
+local function is_done(node)
   return node.state == 'succeeded' or node.state == 'skipped' or node.output ~= ''
 end
 
-local function reset(node)
-  local scope, wait = node.scope, wait_of(node)
+local function reset(node, step)
+  if is_done(node) then return State.put_for(node, Field.REPLAY, 1) end
+  local wait = State.wait_of(node)
+  if node.spec.arms and not Arms.clear(node, step, wait) then return false end
   if not wait then node.failures = node.attempts end -- Attempts go on counting, and the retries start afresh.
-  put(scope, 'b' .. node.index, tonumber(node.failures) > 0 and node.failures)
-  for _, prefix in ipairs({ 'e', 'x', 't' }) do put(scope, prefix .. node.index, false) end
+  State.put_for(node, Field.OLD_FAILURES, tonumber(node.failures) > 0 and node.failures)
+  for _, name in ipairs({ Field.SETTLED, Field.ERROR, Field.TRACEBACK }) do State.put_for(node, name, false) end
   node.losses, node.finished, node.lane = 0, '', ''
   Nodes.move(node, 'pending')
-  for number, arm in ipairs(node.spec.arms or {}) do
-    if not (wait and wait.entered[tostring(number)]) then Scopes.clear_arm(scope, arm) end
-  end
-  add(scope, 'open', 1)
+  State.add(node.scope, 'open', 1)
 end
 
--- Every edge is settled anew, because a stop may have cut that short. A node that stands ignores its edges.
-function Agenda.steps.replay(scope, index)
-  while index <= scope.arm.last do
-    if not Agenda.has_budget() then return index end
-    local node = node_at(scope, index)
-    if get(scope, 'r' .. index) then
-      put(scope, 'r' .. index, false)
-      Agenda.add('settle', scope, 1, index)
-    end
-    index = node.spec.last + 1
-  end
+local function replay(node)
+  if not State.get_for(node, Field.REPLAY) then return end
+  State.put_for(node, Field.REPLAY, false)
+  Edges.settle_from(node)
 end
 
-function Agenda.steps.reset(scope, index)
-  while index <= scope.arm.last do
-    if not Agenda.has_budget() then return index end
-    local node = node_at(scope, index)
-    if stands(node) then put(scope, 'r' .. index, 1) else reset(node) end
-    index = node.spec.last + 1
-  end
+function Agenda.steps.replay(scope, step)
+  return Scopes.visit_nodes(scope, step, replay)
+end
+
+-- Every edge is settled anew, because a stop may have cut that short. A node that is done ignores its edges.
+function Resume.replay(scope)
+  Agenda.add(scope, { name = 'replay' })
+end
+
+local function go_on(scope)
   if scope.fields.stopped then -- It was stopped again meanwhile, and that stop has passed nodes that were reset later.
-    return Agenda.add('stop', scope, scope.arm.first, tonumber(scope.fields.stopped) == FORCED)
+    Scopes.cancel_nodes(scope)
+  elseif State.get(scope, 'halted') then
+    Scopes.stop(scope, 'halted')
+  elseif scope.owner then
+    Scopes.enter(scope)
+    Resume.replay(scope)
+  elseif State.get(scope, 'due') then
+    Runs.delay(scope, State.get(scope, 'due'))
+  else
+    Runs.admit(scope)
   end
-  if get(scope, 'halted') then return Scopes.stop(scope, 'halted') end
-  if scope.owner then return Scopes.enter(scope, true) end
-  if get(scope, 'due') then Runs.delay(scope, get(scope, 'due')) else Runs.admit(scope) end
+end
+
+function Agenda.steps.reset(scope, step)
+  if not Scopes.visit_nodes(scope, step, reset) then return false end
+  go_on(scope)
+  return true
 end
 
 function Resume.reopen(scope)
   if scope.owner then
-    redis.call('ZREM', remains_key(scope.run), scope.id)
-    redis.call('ZADD', arms_key(scope.run), 0, scope.id)
+    redis.call('ZREM', Key.RESUMABLE .. scope.run.id, scope.id)
+    Arms.note_open(scope)
   end
-  if get(scope, 'outcome') == 'halted' then return Agenda.add('enter', scope, 1) end -- It just ends that way again.
-  for _, field in ipairs({ 'stopped', 'outcome', 'error', 'retryable' }) do put(scope, field, false) end
-  Agenda.add('reset', scope, scope.arm.first)
+  if State.get(scope, 'outcome') == 'halted' then return Scopes.enter(scope) end -- It just ends that way again.
+  for _, field in ipairs({ 'stopped', 'outcome', 'error', 'retryable' }) do State.put(scope, field, false) end
+  Agenda.add(scope, { name = 'reset' })
+end
+
+-- Nodes ---------------------------------------------------------------------------------------------------------
+
+function Agenda.steps.reopen_arms(scope, step)
+  local owner = State.node_at(scope, step.node)
+  while step.slots[1] do
+    if not Agenda.has_budget() then return false end
+    local arm = State.find_scope(owner.ref .. ':' .. table.remove(step.slots))
+    Resume.reopen(arm)
+    if Arms.are_being_stopped(State.wait_of(owner)) and not State.get(arm, 'shielded') then
+      Scopes.stop(arm, 'canceled')
+    end
+  end
+  return true
+end
+
+local function reopen_arms(node, wait, is_rewound)
+  local slots = {}
+  for slot in pairs(wait.unfinished) do
+    -- A container that goes back to its checkpoint opens its shielded arm again when the turn of that comes.
+    local waits_its_turn = is_rewound and State.get(State.find_scope(node.ref .. ':' .. slot), 'shielded')
+    if not waits_its_turn then Lists.append(slots, slot) end
+  end
+  wait.children, wait.unfinished = wait.children + #slots, {}
+  Agenda.add(node.scope, { name = 'reopen_arms', node = node.index, slots = slots })
 end
 
 -- Has a node wait again for what it waited for when it failed or was cut off.
 function Resume.node(node, wait)
-  local scope, inbox, checkpoint = node.scope, inbox_key(node), get(node.scope, 'k' .. node.index)
-  redis.call('ZREM', remains_key(scope.run), node.ref)
-  Runs.ensure_started(scope.run)
+  local run, checkpoint = node.scope.run, State.get_for(node, Field.CHECKPOINT)
+  redis.call('ZREM', Key.RESUMABLE .. run.id, node.ref)
+  Runs.ensure_started(run)
   Nodes.move(node, 'waiting')
-  wait.kept, wait.fate, wait.verdict, wait.pinned, wait.shown = nil, nil, nil, nil, nil
+  wait.has_ended, wait.interruption, wait.verdict = nil, nil, nil
   if node.spec.limits then Limits.start(node) end
-  if node.spec.deadline then redis.call('ZADD', TIMERS, tx.now + node.spec.deadline, node.ref .. DEADLINE) end
-  if checkpoint then put(scope, 'm' .. node.index, checkpoint) end
-  put(scope, 'k' .. node.index, false)
-  if wait.latest then Scopes.show(find_scope(node.ref .. ':' .. wait.latest), wait) end
+  Waits.set_deadline(node)
+  if checkpoint then State.put_for(node, Field.MEMO, checkpoint) end
+  State.put_for(node, Field.CHECKPOINT, false)
+  if Iterations.is_loop(node.spec) then Iterations.resume(node) end
 
-  local signals = redis.call('LRANGE', inbox, 0, -1)
-  redis.call('DEL', inbox)
+  local signals = Inbox.take_all(node)
   if not node.spec.arms then return Waits.signal(node, '{"kind":"resumed"}') end
-  for _, signal in ipairs(checkpoint and {} or signals) do
-    if not wait.unfinished[string.match(signal, '^{"kind":"arm","slot":(%d+)') or ''] then Waits.signal(node, signal) end
+  if checkpoint then signals = {} end
+  for _, signal in ipairs(signals) do
+    local slot = string.match(signal, '^{"kind":"arm","slot":(%d+)')
+    if not wait.unfinished[slot or ''] then Waits.signal(node, signal) end
   end
-  for slot in pairs(wait.unfinished) do
-    local arm = find_scope(node.ref .. ':' .. slot)
-    if not (checkpoint and get(arm, 'shielded')) then -- That one is opened again when its turn comes.
-      wait.children = wait.children + 1
-      Resume.reopen(arm)
-    end
-  end
-  wait.unfinished = {}
+  reopen_arms(node, wait, checkpoint)
 end
 
 function Resume.run(run)
-  redis.call('ZREM', ENDED, run.id)
-  redis.call('DEL', PREFIX .. 'done:' .. run.id, PREFIX .. 'parked:' .. run.id)
-  put(run, 'status', 'queued')
-  put(run, 'finishedAt', false)
-  put(run, 'watched', false)
-  put(run, 'resumed', 1)
+  redis.call('ZREM', Key.ENDED, run.id)
+  redis.call('DEL', Key.DONE .. run.id, Key.PARKED .. run.id)
+  State.put(run, 'status', 'queued')
+  State.put(run, 'finishedAt', false)
+  State.put(run, 'watched', false)
+  State.put(run, 'resumed', 1)
   Resume.reopen(run)
 end

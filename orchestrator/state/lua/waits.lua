@@ -1,184 +1,127 @@
--- Suspending a node and waking it. Whatever wakes it goes through its inbox, so nothing is missed while it runs.
+-- Suspending a node, waking it, and ending its wait.
 --
 -- A node's wait holds
---   children  how many of its arms and child runs are open     entered  which arms it has opened
---   child     the id of the run it awaits                      event    its entry among the run's listeners
---   taken     how many signals the current resume was given    cleanup  whether it goes on when interrupted
---   fate      the verdict that an interruption has imposed     verdict  what it ends with once its children have
---   kept      it has ended, and is there for a resume of the run
---   unfinished  the slots of arms that failed or were cut off
---   shown, pinned, latest  which iteration the parent scope shows: see scopes.lua
+--   children      how many of its arms and child runs are open
+--   entered       which arms it has opened, with `entered_up_to`
+--   unfinished    the slots of arms that failed or were cut off
+--   child         the id of the run that it awaits; `had_child` says whether it ever started one
+--   topic         the type of event that it wants; `event` is its entry among the run's listeners
+--   taken         how many signals its current resume was given
+--   cleanup       whether it goes on when it is interrupted
+--   interruption  the verdict that an interruption has imposed
+--   verdict       what it ends with once its children have
+--   has_ended     the wait is only there for a resume of the run
+local Waits = ...
+local Arms = require('arms')
+local Call = require('call')
+local Children = require('children')
+local Dispatch = require('dispatch')
+local Events = require('events')
+local Inbox = require('inbox')
+local Iterations = require('iterations')
+local Lists = require('lists')
+local Mail = require('mail')
+local Nodes = require('nodes')
+local Resume = require('resume')
+local Scopes = require('scopes')
+local State = require('state')
+local Timers = require('timers')
+local Values = require('values')
+local Field, Key = require('layout').Field, require('layout').Key
 
-local SIGNALS_PER_RESUME = 256
-local TIMER = '{"kind":"timer"}'
-local MAX_MAIL = 10000
-local MAX_DEPTH = 16 -- Of child runs.
+Waits.TIMER = '{"kind":"timer"}'
 
-local function inbox_key(node)
-  return PREFIX .. 'inbox:' .. node.ref
-end
+-- Waking --------------------------------------------------------------------------------------------------------
 
 local function disarm(node, wait)
-  redis.call('ZREM', TIMERS, node.ref)
-  if wait.event then redis.call('ZREM', PREFIX .. 'listeners:' .. node.scope.run.id, wait.event) end
+  Timers.clear(node.ref)
+  if wait.event then Mail.stop_listening(node, wait.event) end
   wait.event = nil
 end
 
 function Waits.signal(node, signal)
-  redis.call('RPUSH', inbox_key(node), signal)
+  Inbox.add(node, signal)
   if node.state == 'waiting' then Dispatch.schedule(node) end
 end
 
 -- Of a timer and an event, only the first reaches the node.
-local function wake(node, signal)
-  disarm(node, wait_of(node))
+function Waits.wake(node, signal)
+  disarm(node, State.wait_of(node))
   Waits.signal(node, signal)
-end
-
-function Waits.take_signals(node, wait)
-  local signals = redis.call('LRANGE', inbox_key(node), 0, SIGNALS_PER_RESUME - 1)
-  wait.taken = #signals
-  return '[' .. table.concat(signals, ',') .. ']'
-end
-
-function Waits.fire_timer(timer)
-  if Limits.fire_timer(timer) then return end
-  if not string.find(timer, '/', 1, true) then
-    local run = find_scope(timer)
-    if not run or not get(run, 'held') then return end
-    put(run, 'due', false)
-    return Runs.admit(run)
-  end
-  local ref, kind = string.match(timer, '^([^!~]+)(.?)$')
-  local node = find_node(ref)
-  if not node then return end
-  if kind == DEADLINE then
-    Nodes.interrupt(node, Nodes.timeout(node, node.spec.deadline))
-  elseif kind == DELAY then
-    Dispatch.schedule(node)
-  else
-    wake(node, TIMER)
-  end
-end
-
--- Events sent to a run ------------------------------------------------------------------------------------------
-
--- Unclaimed events and the nodes that listen are kept alike, as "<hash of the type><position><text>".
-local function line_up(run, list, topic, text, goes_first)
-  local entry = redis.sha1hex(topic) .. string.format(goes_first and '0%011d' or '1%011d', add(run, 'lined', 1)) .. text
-  redis.call('ZADD', PREFIX .. list .. run.id, 0, entry)
-  return entry
-end
-
-local function take_oldest(run, list, topic)
-  local key, hash = PREFIX .. list .. run.id, redis.sha1hex(topic)
-  local entry = redis.call('ZRANGE', key, '[' .. hash, '(' .. hash .. ':', 'BYLEX', 'LIMIT', 0, 1)[1]
-  if not entry then return nil end
-  redis.call('ZREM', key, entry)
-  return string.sub(entry, #hash + 13)
-end
-
--- Returns false if the run has too many events that nothing has waited for.
-function Waits.deliver(run, topic, payload)
-  local signal = '{"kind":"event","result":' .. payload .. '}'
-  local listener = take_oldest(run, 'listeners:', topic)
-  if not listener and redis.call('ZCARD', PREFIX .. 'mail:' .. run.id) >= MAX_MAIL then return false end
-  if listener then wake(find_node(listener), signal) else line_up(run, 'mail:', topic, signal) end
-  return true
 end
 
 -- Suspending ----------------------------------------------------------------------------------------------------
 
--- Starts a child run, or takes up the one that the node had before it was resumed. Returns whether the node now waits.
-local function await_child(node, wait, child, input)
-  local run = node.scope.run
-  local depth, started = (get(run, 'depth') or 0) + 1, find_scope(child.id)
-  if depth > MAX_DEPTH then return wake(node, '{"kind":"too_deep","result":' .. MAX_DEPTH .. '}') end
-  if started and started.fields.status == 'succeeded' then
-    return wake(node, '{"kind":"child"' .. Scopes.ending(started) .. '}')
-  elseif started then
-    if Runs.has_ended(started) then Resume.run(started) end
-  elseif child.plan == '' then -- It has been archived again since the node put it back.
-    return wake(node, '{"kind":"resumed"}')
-  elseif child.awaited and Limits.is_held_above(run, plan_record(child.plan, 'root').limits, child.keys) then
-    return wake(node, '{"kind":"deadlock"}')
-  else
-    started = Runs.create(child.id, child.workflow, child.version, child.plan, input, run.fields.priority, child.keys)
-    Runs.admit(started)
-    put(started, 'depth', depth)
-    put(started, 'parentId', run.id)
-    put(node.scope, 'c' .. node.index, child.id)
-  end
-  if child.awaited then
-    put(started, 'waiter', node.ref)
-    wait.children, wait.child = wait.children + 1, child.id
-  end
-  wait.had_child = true
-  return true
+function Waits.set_deadline(node)
+  if node.spec.deadline then Timers.set(Timers.deadline_of(node), Call.now + node.spec.deadline) end
 end
 
--- `order` says what to open and wait for; `payloads` holds the JSON that it refers to by position.
+local function begin_wait(node, order)
+  node.wait = { children = 0, entered = {}, unfinished = {} }
+  if Iterations.is_loop(node.spec) then Iterations.begin(node, order.total) end
+  Events.emit_for(node, 'node.waiting', '')
+  Waits.set_deadline(node)
+  return node.wait
+end
+
+local function stash(node, positions, payloads)
+  local run, key, entries = node.scope.run, Key.STASH .. node.ref, {}
+  for name, position in pairs(positions) do
+    if run.fields.bytes then Values.release(run, redis.call('HGET', key, name)) end
+    Values.hold(run, payloads[position])
+    Lists.append(entries, name, payloads[position])
+  end
+  Lists.call_with('HSET', key, entries)
+end
+
+local function arm_wake_ups(node, wait, order)
+  wait.topic = order.event
+  local early = order.event and Mail.take(node.scope.run, order.event)
+  if early then return Waits.wake(node, early) end
+  local due = order.wake_at
+  if order.wake_in then due = Call.now + order.wake_in end
+  if due and due <= Call.now then return Waits.wake(node, Waits.TIMER) end
+  if order.event then wait.event = Mail.listen(node, order.event) end
+  if due then Timers.set(node.ref, due) end
+  if Inbox.size(node) > 0 then Dispatch.schedule(node) end
+end
+
+-- `order` is a Suspension (see outcomes.py), with the position among `payloads` in place of each value.
 function Waits.suspend(node, order, payloads)
-  local run, wait = node.scope.run, wait_of(node)
+  local wait = State.wait_of(node)
   if wait then
-    redis.call('LTRIM', inbox_key(node), wait.taken, -1)
+    Inbox.drop(node, wait.taken)
   else
-    wait = { children = 0, entered = {}, unfinished = {} }
-    node.wait = wait
-    if Scopes.repeats(node.spec) then
-      put(node.scope, 'done' .. node.index, 0)
-      put(node.scope, 'total' .. node.index, order.total and string.format('%.0f', order.total) or false)
-    end
-    emit_for(node, 'node.waiting', '')
-    if node.spec.deadline then redis.call('ZADD', TIMERS, tx.now + node.spec.deadline, node.ref .. DEADLINE) end
+    wait = begin_wait(node, order)
   end
   node.losses, wait.cleanup = 0, order.cleanup
   Nodes.move(node, 'waiting')
-  if order.provisional then put(node.scope, 'k' .. node.index, get(node.scope, 'm' .. node.index)) end
-  put(node.scope, 'm' .. node.index, payloads[order.memo])
+  if order.provisional then State.put_for(node, Field.CHECKPOINT, State.get_for(node, Field.MEMO)) end
+  State.put_for(node, Field.MEMO, payloads[order.memo])
   if order.handled then
     wait.unfinished[tostring(order.handled)] = nil
     Resume.free_arm(node, order.handled)
   end
-
-  local kept = {}
-  for name, position in pairs(order.keep) do append(kept, name, payloads[position]) end
-  call_with('HSET', PREFIX .. 'kept:' .. node.ref, kept)
-
-  for _, opening in ipairs(order.arms) do
-    wait.children, wait.entered[tostring(opening.arm)] = wait.children + 1, true
-    local scope = Scopes.open_arm(node, opening.arm, opening.slot, opening.shielded, payloads[opening.input])
-    if wait.fate and not opening.shielded then Scopes.stop(scope, 'canceled') end
-  end
-  if order.child and not await_child(node, wait, order.child, payloads[order.child.input]) then return end
-
-  wait.topic = order.event
-  local early = order.event and take_oldest(run, 'mail:', order.event)
-  local due = order.wake_at or order.wake_in and tx.now + order.wake_in
-  if early then
-    wake(node, early)
-  elseif due and due <= tx.now then
-    wake(node, TIMER)
-  else
-    if order.event then wait.event = line_up(run, 'listeners:', order.event, node.ref) end
-    if due then redis.call('ZADD', TIMERS, due, node.ref) end
-    if redis.call('EXISTS', inbox_key(node)) == 1 then Dispatch.schedule(node) end
-  end
+  stash(node, order.stash, payloads)
+  for _, opening in ipairs(order.arms) do Arms.open(node, opening, payloads[opening.input]) end
+  local refusal = order.child and Children.start(node, order.child, payloads[order.child.input])
+  if refusal then return Waits.wake(node, refusal) end
+  arm_wake_ups(node, wait, order)
 end
 
--- Closing -------------------------------------------------------------------------------------------------------
+-- Ending --------------------------------------------------------------------------------------------------------
 
 function Waits.stop_children(node, force)
-  local wait = wait_of(node)
-  if wait.child then Scopes.stop(find_scope(wait.child), 'canceled', nil, force) end
-  if node.spec.arms then Scopes.stop_arms(node, force) end
+  local wait = State.wait_of(node)
+  if wait.child then Scopes.stop(State.find_scope(wait.child), 'canceled', nil, force) end
+  if node.spec.arms then Arms.stop(node, force) end
 end
 
 -- Stops what the node waited for. Returns true if its end has to wait until its children have stopped.
 function Waits.close(node, verdict)
-  local wait = wait_of(node)
+  local wait = State.wait_of(node)
   disarm(node, wait)
-  redis.call('ZREM', TIMERS, node.ref .. DEADLINE)
+  if node.spec.deadline then Timers.clear(Timers.deadline_of(node)) end
   if wait.children == 0 then return false end
   wait.verdict = verdict
   Nodes.move(node, 'closing')
@@ -186,26 +129,33 @@ function Waits.close(node, verdict)
   return true
 end
 
--- A sleep or a wait for an event starts over when its run is resumed, so only the others keep anything.
-function Waits.finish(node, may_be_resumed)
-  if may_be_resumed and (node.spec.arms or node.wait.had_child) then
-    node.wait.kept = true
-    return Resume.keep(node.scope.run, node.ref)
-  end
-  local unused = may_be_resumed and node.wait.topic and redis.call('LINDEX', inbox_key(node), 0)
-  if unused and unused ~= TIMER then -- The node was cut off before it could take its event.
-    local listener = take_oldest(node.scope.run, 'listeners:', node.wait.topic)
-    if listener then wake(find_node(listener), unused) else line_up(node.scope.run, 'mail:', node.wait.topic, unused, true) end
-  end
-  redis.call('UNLINK', inbox_key(node), PREFIX .. 'kept:' .. node.ref)
-  if node.spec.arms then Resume.free_inside(node) end
-  node.wait = false
-  for _, prefix in ipairs({ 'w', 'm', 'k' }) do put(node.scope, prefix .. node.index, false) end
+function Waits.discard_keys(run, ref)
+  Values.discard(run, Key.INBOX .. ref)
+  Values.discard(run, Key.STASH .. ref)
 end
 
+-- A sleep or a wait for an event starts over when its run is resumed, so only the others keep anything.
+function Waits.finish(node, may_be_resumed)
+  local run, wait = node.scope.run, node.wait
+  if may_be_resumed and (node.spec.arms or wait.had_child) then
+    wait.has_ended = true
+    return Resume.note_resumable(run, node.ref)
+  end
+  if may_be_resumed and wait.topic then
+    local unused = Inbox.first(node)[1]
+    if unused and unused ~= Waits.TIMER then Mail.deliver_again(run, wait.topic, unused) end
+  end
+  Waits.discard_keys(run, node.ref)
+  if node.spec.arms then Resume.free_inside(node) end
+  node.wait = false
+  for _, name in ipairs({ Field.WAIT, Field.MEMO, Field.CHECKPOINT }) do State.put_for(node, name, false) end
+end
+
+-- One of the node's arms, or its child run, has ended. `signal` is nil if the node need not know.
 function Waits.child_ended(node, signal)
-  local wait = wait_of(node)
+  local wait = State.wait_of(node)
   wait.children, wait.child = wait.children - 1, nil
-  if node.spec.arms then Waits.signal(node, signal) else wake(node, signal) end
+  if not node.spec.arms then disarm(node, wait) end
+  if signal then Waits.signal(node, signal) end
   if node.state == 'closing' and wait.children == 0 then Nodes.conclude(node, wait.verdict) end
 end

@@ -1,0 +1,28 @@
+"""Reading hashes of any size without holding Redis up."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from edgewise.orchestrator.state.connection import Command, Connection
+
+Fields = dict[bytes, bytes]
+_FIRST_FIELDS, _FIELDS_PER_PAGE = 100, 1000
+
+
+def as_fields(flat: Sequence[bytes]) -> Fields:
+    return dict(zip(flat[::2], flat[1::2], strict=True))
+
+
+def first_page(key: str) -> Command:
+    """Most hashes fit in it, so it is worth sending along with other commands."""
+    return "HSCAN", key, 0, "COUNT", _FIRST_FIELDS
+
+
+def scan(connection: Connection, key: str, page: Sequence[Any] | None = None) -> Fields:
+    """`page` is the reply to `first_page`, if the caller has it."""
+    cursor, flat = page or connection.command(*first_page(key))
+    fields = as_fields(flat)
+    while cursor != b"0":
+        cursor, flat = connection.command("HSCAN", key, cursor, "COUNT", _FIELDS_PER_PAGE)
+        fields |= as_fields(flat)
+    return fields

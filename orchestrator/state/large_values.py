@@ -1,0 +1,154 @@
+"""Writing and reading large values. They go in pieces, past the Lua, which only counts who holds them.
+
+A value is in the object store if there is one. Otherwise it is in Redis while a run there holds it, and in SQL from the
+time that one of them is archived.
+"""
+
+import hashlib
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from edgewise.orchestrator.errors import NotFound, RedisFull, Unavailable
+from edgewise.orchestrator.state.connection import Command, Connection
+from edgewise.orchestrator.state.layout import Key
+from edgewise.orchestrator.values import objects, references
+from edgewise.orchestrator.values.recent import Recent
+from edgewise.orchestrator.values.references import LARGE_BYTES, REFERENCE, START, is_in_object_store, size_of
+
+T = TypeVar("T")
+PIECE_BYTES = 256 * 2**10
+_PIECES_AT_ONCE = 4
+_UNHELD_MS = 30_000
+"""How long a value waits for a run to hold it. One that is gone by then is written again."""
+_UPLOAD_MS = 3_600_000
+_WRITES = 3
+
+_pieces = Recent(8 * 2**20)
+_transfers = threading.Semaphore(2)
+"""Hundreds of threads that all sent at once would fill Redis's buffers, and keep others waiting."""
+
+
+def _after_fork() -> None:
+    global _transfers
+    _transfers = threading.Semaphore(2)
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+def piece_count(name: str) -> int:
+    return math.ceil(size_of(name) / PIECE_BYTES)
+
+
+class LargeValues:
+    def __init__(self, connection: Connection, read_archived: Callable[[str, range], list[bytes]]) -> None:
+        """`read_archived` gives those of a value's pieces that SQL has."""
+        self._connection, self._read_archived = connection, read_archived
+
+    def put(self, json: bytes, unheld_ms: int = _UNHELD_MS) -> bytes:
+        """The form that goes to the Lua: the JSON itself if it is small, and otherwise a reference."""
+        if len(json) <= LARGE_BYTES:
+            return json
+        json = self.expand(json)
+        digest = hashlib.sha256(json).hexdigest()
+        for _ in range(_WRITES):
+            name = self._connection.command("HGET", Key.DIGESTS, digest) or self._write(json, digest, unheld_ms)
+            if name:
+                if len(json) <= PIECE_BYTES:  # The next node is likely to run in this process, and to read it.
+                    _pieces.add((name.decode(), 0), json, len(json))
+                return references.reference_to(name.decode())
+        raise Unavailable("Redis keeps losing a large value while it is being written")
+
+    def hand_over(self, call: Callable[[], T]) -> T:
+        """Makes a call that puts values, and again while the Lua finds that one has been deleted meanwhile."""
+        for _ in range(_WRITES):
+            if (reply := call()) != b"missing":
+                return reply
+        raise Unavailable("Redis keeps losing a large value before a run holds it")
+
+    def expand(self, stored: bytes) -> bytes:
+        """With each large value in place of its reference. Raises NotFound if one has been freed."""
+        return b"".join(self.stream(stored)) if START in stored else stored
+
+    def stream(self, stored: bytes) -> Iterator[bytes]:
+        """What `expand` gives, a little at a time."""
+        for position, part in enumerate(REFERENCE.split(stored)):
+            is_name = position % 2 == 1
+            if is_name:
+                yield from self._whole(part.decode())
+            elif part:
+                yield part
+
+    def piece(self, name: str, number: int) -> bytes:
+        piece: bytes | None = _pieces.get((name, number))
+        if piece is None:
+            (piece,) = self.pieces(name, range(number, number + 1))
+            _pieces.add((name, number), piece, len(piece))
+        return piece
+
+    def pieces(self, name: str, numbers: range) -> list[bytes]:
+        if is_in_object_store(name):
+            end = min(numbers.stop * PIECE_BYTES, size_of(name))
+            data = self._patiently(lambda: objects.read(name, numbers.start * PIECE_BYTES, end))
+            return [data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES)]
+        found: list[bytes] = self._transfer(("HMGET", Key.VALUE + name, *numbers))
+        if not all(found):
+            found = self._patiently(lambda: self._read_archived(name, numbers))
+        if len(found) < len(numbers):
+            raise NotFound("a large value is gone: its run has moved on since it was read, or has been deleted")
+        return found
+
+    def _whole(self, name: str) -> Iterator[bytes]:
+        count = piece_count(name)
+        if count == 1:
+            yield self.piece(name, 0)
+            return
+        at_once = _PIECES_AT_ONCE * (16 if is_in_object_store(name) else 1)  # Its round trips are longer.
+        for first in range(0, count, at_once):
+            yield from self.pieces(name, range(first, min(first + at_once, count)))
+
+    def _write(self, json: bytes, digest: str, unheld_ms: int) -> bytes | None:
+        """Returns its name, or None if Redis lost a part of it."""
+        connection, name = self._connection, references.new_name(json, objects.is_configured())
+        sealed: bytes | None = None
+        if is_in_object_store(name):
+            connection.call("reserve_value", name, _UPLOAD_MS)
+            self._patiently(lambda: objects.write(name, json))
+            sealed = connection.call("seal_value", name, digest, 0, unheld_ms)
+            return sealed
+        count = piece_count(name)
+        seal = connection.function("seal_value", name, digest, count, unheld_ms)
+        for first in range(0, count, _PIECES_AT_ONCE):
+            numbers = range(first, min(first + _PIECES_AT_ONCE, count))
+            pieces = [(number, json[number * PIECE_BYTES : (number + 1) * PIECE_BYTES]) for number in numbers]
+            sealed = self._write_pieces(name, pieces, then=[seal] if numbers.stop == count else [])
+        return sealed
+
+    def _write_pieces(self, name: str, pieces: list[tuple[int, bytes]], then: list[Command]) -> Any:
+        reserve = self._connection.function("reserve_value", name, _UNHELD_MS)
+        try:
+            return self._transfer(reserve, *(("HSET", Key.VALUE + name, *each) for each in pieces), *then)
+        except RedisFull:
+            if not self._connection.is_patient:  # A client brings new work, which a full Redis is right to refuse.
+                raise
+        through_lua = [self._connection.function("write_piece", name, *each) for each in pieces]
+        return self._transfer(reserve, *through_lua, *then)
+
+    def _transfer(self, *commands: Command) -> Any:
+        """The last reply."""
+        with _transfers:
+            return self._connection.send(*commands, waits_for_room=False)[-1]
+
+    def _patiently(self, action: Callable[[], T]) -> T:
+        """A worker rides out an outage of SQL or the object store, as it does one of Redis."""
+        while True:
+            try:
+                return action()
+            except Unavailable:
+                if not self._connection.is_patient:
+                    raise
+                time.sleep(0.5)

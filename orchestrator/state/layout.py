@@ -1,0 +1,110 @@
+"""The names of everything in Redis, and the limits that Python and Lua share. The Lua reads them as `layout`.
+
+docs/architecture.md says what each key holds.
+"""
+
+FORMAT = 2
+"""The version of this layout, and of the plans and states that SQL keeps copies of."""
+
+
+class Key:
+    """A name that ends in a colon is followed by an id."""
+
+    PLAN = "edgewise:plan:"
+    SCOPE = "edgewise:scope:"
+    EVENTS = "edgewise:events:"
+    DONE = "edgewise:done:"
+    ARMS = "edgewise:arms:"
+    MAIL = "edgewise:mail:"
+    LISTENERS = "edgewise:listeners:"
+    PARKED = "edgewise:parked:"
+    RESUMABLE = "edgewise:resumable:"
+    INBOX = "edgewise:inbox:"
+    STASH = "edgewise:stash:"
+
+    VALUE = "edgewise:value:"
+    HOLDS = "edgewise:holds:"
+    DIGESTS = "edgewise:digests"
+    UNHELD = "edgewise:unheld"
+    TRASH = "edgewise:trash:"
+
+    QUEUES = "edgewise:queues"
+    QUEUE = "edgewise:queue:"
+    READY = "edgewise:ready:"
+    TASKS = "edgewise:tasks"
+    LEASES = "edgewise:leases"
+    TIMERS = "edgewise:timers"
+    LIMIT = "edgewise:limit:"
+    LINE = "edgewise:line:"
+
+    RUNS = "edgewise:runs"
+    ENDED = "edgewise:ended"
+    SPILLS = "edgewise:spills"
+    REFUSED = "edgewise:refused"
+    FORGOTTEN = "edgewise:forgotten"
+    PARTIAL = "edgewise:partial"
+    RESTORING = "edgewise:restoring:"
+    RESTORED_SCOPE = "edgewise:restored-scope:"
+
+    AGENDA = "edgewise:agenda"
+    REVOKES = "edgewise:revokes"
+    UPKEEP = "edgewise:upkeep"
+    METRICS = "edgewise:metrics"
+    WORKERS = "edgewise:workers"
+    TYPES = "edgewise:types"
+    WATCHED = "edgewise:watched"
+
+    CURRENT = "edgewise:current"
+    WORKFLOWS_CHANGED = "edgewise:workflows-changed"
+    CRON = "edgewise:cron"
+    IDEMPOTENCY = "edgewise:idempotency:"
+    SENT = "edgewise:sent:"
+
+    FORMAT = "edgewise:format"
+    MIGRATING = "edgewise:migrating"
+    MIGRATOR = "edgewise:migrator"
+    DATABASE = "edgewise:database"
+    DEFAULT_DATABASE = "edgewise:default-database"
+
+
+class Field:
+    """What a scope's hash holds about a node. The node's index follows each name, which is short to save memory."""
+
+    RECORD = b"n"
+    """Its state, counters and times."""
+    VALUE = b"v"
+    """Its value on a handle, whose number follows after a dot."""
+    SETTLED = b"e"
+    """How many of its incoming edges have settled."""
+    ERROR = b"x"
+    TRACEBACK = b"t"
+    WAIT = b"w"
+    """What it waits for while it is suspended."""
+    MEMO = b"m"
+    """What it left for itself when it suspended."""
+    CHECKPOINT = b"k"
+    """The memo that resuming the run takes it back to."""
+    CHILD = b"c"
+    """The run that it started."""
+    OLD_FAILURES = b"b"
+    """Its failures from before the run was resumed, which do not count against its retries."""
+    REPLAY = b"r"
+    """Its edges are to be settled again, for a resumed run."""
+    LAST_LOG = b"l"
+    """Which line it logged last, so that a repeated call logs nothing."""
+    LIMIT_KEYS = b"g"
+    """The keys of its limits. Index 0 stands for the run, here and in SLOTS_HELD."""
+    SLOTS_HELD = b"h"
+    ITERATIONS_DONE = b"done"
+    ITERATIONS_TOTAL = b"total"
+    ITEM = b"item"
+
+
+class Limit:
+    RUN_BYTES = 2 * 2**30
+    """Of the large values that one run holds at a time."""
+    MAIL = 10_000
+    """Events sent to a run that no node has waited for."""
+    EVENT_PAGE_BYTES = 256 * 2**10
+    PRESENCE_MS = 15_000
+    """How long a worker counts as up after it said so."""

@@ -1,0 +1,67 @@
+-- How an ended run's keys leave Redis, and come back.
+--
+-- Both can take several calls. Meanwhile the run is partial: it has keys, but no scope of its own, so nothing finds it.
+-- The upkeep clears away a partial run that nobody is restoring.
+local Archive = ...
+local Agenda = require('agenda')
+local Call = require('call')
+local Lists = require('lists')
+local Plans = require('plans')
+local Resume = require('resume')
+local State = require('state')
+local Values = require('values')
+local Key = require('layout').Key
+
+local AT_ONCE = 100
+
+-- Returns whether nothing is left of the run.
+function Archive.clear_partial(id)
+  while Agenda.has_budget() do
+    local resumable = redis.call('ZPOPMIN', Key.RESUMABLE .. id, AT_ONCE)
+    for position = 1, #resumable, 2 do redis.call('UNLINK', unpack(Resume.keys_of(resumable[position]))) end
+    local held = redis.call('HRANDFIELD', Key.HOLDS .. id, AT_ONCE) or {}
+    for _, name in ipairs(held) do Values.drop_holder(name) end
+    Lists.call_with('HDEL', Key.HOLDS .. id, held)
+    Agenda.spend((#resumable + #held) / 4)
+    if #resumable < 2 * AT_ONCE and #held < AT_ONCE then
+      redis.call('UNLINK', Key.MAIL .. id, Key.RESTORED_SCOPE .. id)
+      redis.call('SREM', Key.PARTIAL, id)
+      return true
+    end
+  end
+  Call.has_left_over = true
+  return false
+end
+
+function Archive.clear_abandoned()
+  for _, id in ipairs(redis.call('SRANDMEMBER', Key.PARTIAL, AT_ONCE)) do
+    if redis.call('EXISTS', Key.RESTORING .. id) == 0 and not Archive.clear_partial(id) then return end
+  end
+end
+
+-- Removes a run that SQL has up to `seq`, unless it has been resumed since. Returns whether it is gone.
+function Archive.forget(id, seq)
+  local digest, current_seq, status, has_resumable, bytes =
+    unpack(redis.call('HMGET', Key.SCOPE .. id, 'plan', 'seq', 'status', 'hasResumable', 'bytes'))
+  if not digest then return true end
+  if current_seq ~= seq or not State.HAS_ENDED[status] then return false end
+  redis.call('UNLINK', Key.SCOPE .. id, Key.EVENTS .. id, Key.DONE .. id, Key.MAIL .. id, Key.PARKED .. id)
+  Plans.release(digest)
+  if has_resumable or bytes then
+    redis.call('SADD', Key.PARTIAL, id)
+    Archive.clear_partial(id)
+  end
+  return true
+end
+
+-- Adds to one of the run's keys. `contents` are a hash's fields and values in turn, or else members.
+function Archive.write(id, key, kind, contents)
+  if kind == 'zset' then
+    for _, member in ipairs(contents) do redis.call('ZADD', key, 0, member) end
+  else
+    Lists.call_with(kind == 'hash' and 'HSET' or 'RPUSH', key, contents)
+  end
+  if key == Key.HOLDS .. id then
+    for position = 1, #contents, 2 do Values.add_holder(contents[position]) end
+  end
+end

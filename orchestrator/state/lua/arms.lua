@@ -1,0 +1,241 @@
+-- The arms of containers. Each entry into one is a scope. When it ends, its nodes are shown in the container's scope,
+-- where later nodes and the snapshot find them.
+local Arms = ...
+local Agenda = require('agenda')
+local Events = require('events')
+local Iterations = require('iterations')
+local Nodes = require('nodes')
+local Plans = require('plans')
+local Resume = require('resume')
+local Scopes = require('scopes')
+local State = require('state')
+local Values = require('values')
+local Waits = require('waits')
+local Field, Key = require('layout').Field, require('layout').Key
+
+local STOPPED_AT_ONCE = 50
+
+-- Opening -------------------------------------------------------------------------------------------------------
+
+-- Arms that are entered in order are only counted, so that thousands take no room.
+local function note_entered(wait, number)
+  local in_order = wait.entered_up_to or 0
+  if number == in_order + 1 then
+    wait.entered_up_to = number
+  elseif number > in_order then
+    wait.entered[tostring(number)] = true
+  end
+end
+
+local function was_entered(wait, number)
+  if not wait then return false end
+  return number <= (wait.entered_up_to or 0) or wait.entered[tostring(number)]
+end
+
+function Arms.note_open(scope)
+  redis.call('ZADD', Key.ARMS .. scope.run.id, 0, scope.id)
+end
+
+local function create(owner, opening, input)
+  local scope = State.new_scope(owner.ref .. ':' .. opening.slot)
+  scope.owner, scope.slot = owner, opening.slot
+  scope.run, scope.arm = owner.scope.run, owner.spec.arms[opening.arm]
+  State.put(scope, 'arm', opening.arm)
+  State.put(scope, 'iteration', owner.scope.fields.iteration or false)
+  if opening.shielded then State.put(scope, 'shielded', 1) end
+  if scope.arm.repeats then Iterations.open(scope, input) end
+  Arms.note_open(scope)
+  Scopes.open(scope, input)
+  Scopes.enter(scope)
+  return scope
+end
+
+-- A shielded arm runs to its end whatever stops its container, short of a forced cancel.
+function Arms.open(owner, opening, input)
+  local wait = State.wait_of(owner)
+  wait.children = wait.children + 1
+  note_entered(wait, opening.arm)
+  local from_before_resume = opening.shielded and State.find_scope(owner.ref .. ':' .. opening.slot)
+  if from_before_resume then return Resume.reopen(from_before_resume) end
+  local scope = create(owner, opening, input)
+  if wait.interruption and not opening.shielded then Scopes.stop(scope, 'canceled') end
+end
+
+-- Stopping ------------------------------------------------------------------------------------------------------
+
+function Arms.are_being_stopped(wait)
+  return wait and (wait.interruption or wait.verdict)
+end
+
+local function stop_if_own(owner, id, force)
+  local is_nested = string.find(id, '/', #owner.ref + 1, true)
+  if is_nested then return end
+  local scope = State.find_scope(id)
+  if force or not State.get(scope, 'shielded') then Scopes.stop(scope, 'canceled', nil, force) end
+end
+
+function Agenda.steps.stop_arms(scope, step)
+  local owner = State.node_at(scope, step.node)
+  if not Arms.are_being_stopped(State.wait_of(owner)) then return true end -- They have ended, and it has moved on.
+  while Agenda.has_budget() do
+    local ids = redis.call('ZRANGE', Key.ARMS .. scope.run.id, '(' .. step.after, '(' .. owner.ref .. ';',
+      'BYLEX', 'LIMIT', 0, STOPPED_AT_ONCE)
+    for _, id in ipairs(ids) do stop_if_own(owner, id, step.force) end
+    if #ids < STOPPED_AT_ONCE then return true end
+    step.after = ids[#ids]
+    Agenda.spend(2 * #ids)
+  end
+  return false
+end
+
+function Arms.stop(owner, force)
+  Agenda.add(owner.scope, { name = 'stop_arms', node = owner.index, after = owner.ref .. ':', force = force })
+end
+
+-- Showing and clearing ------------------------------------------------------------------------------------------
+
+local function copy_field(field, from, to)
+  State.put(to, field, from and State.get(from, field) or false)
+end
+
+-- Sets what `to` holds about a node to what `from` holds. Without `from`, clears it.
+local function copy_node(index, from, to)
+  local source = from and State.node_at(from, index)
+  local spec = Plans.record(to.run.fields.plan, index)
+  to.nodes[index] = nil
+  State.put(to, spec.record, source and State.encode_node(source) or false)
+  for handle = 0, spec.handles - 1 do copy_field(spec.values .. handle, from, to) end
+  if spec.suspends and not spec.arms then copy_field(Field.CHILD .. index, from, to) end
+  if Iterations.is_loop(spec) then
+    for _, name in ipairs(Iterations.PROGRESS_FIELDS) do copy_field(name .. index, from, to) end
+  end
+  local has_failed = source and source.state == 'failed'
+  copy_field(Field.ERROR .. index, has_failed and from, to)
+  copy_field(Field.TRACEBACK .. index, has_failed and from, to)
+end
+
+local function clear_exits(scope, arm)
+  for field in pairs(arm.exits) do State.put(scope, field, false) end
+end
+
+-- Clears the container's arms, apart from those that `wait` has entered, as far as the budget goes. It notes its
+-- progress in `step`, and returns whether it is done.
+function Arms.clear(owner, step, wait)
+  local arms = owner.spec.arms
+  for number = step.arm or 1, #arms do
+    step.arm = number
+    if not was_entered(wait, number) then
+      for index = step.index or arms[number].first, arms[number].last do
+        step.index = index
+        if not Agenda.has_budget() then return false end
+        copy_node(index, nil, owner.scope)
+      end
+      clear_exits(owner.scope, arms[number])
+    end
+    step.index = nil
+  end
+  step.arm = nil
+  return true
+end
+
+-- Returns whether it is done, which it also is once a later iteration has taken its place.
+local function show(scope, step)
+  local owner, arm = scope.owner, scope.arm
+  if arm.repeats and not Iterations.is_shown(scope) then return true end
+  for index = step.cursor or arm.first, arm.last do
+    step.cursor = index
+    if not Agenda.has_budget() then return false end
+    copy_node(index, scope, owner.scope)
+  end
+  for field, source in pairs(arm.exits) do State.put(owner.scope, field, State.get(scope, source)) end
+  if arm.repeats then copy_field(Field.ITEM .. owner.index, scope, owner.scope) end
+  return true
+end
+
+function Agenda.steps.show_again(parent, step)
+  local scope = State.find_scope(step.from)
+  if scope and not show(scope, step) then return false end
+  Waits.child_ended(State.node_at(parent, step.node))
+  return true
+end
+
+-- For an arm that ended before its run was resumed. The container waits for this as for an open arm.
+function Arms.show_again(owner, slot)
+  local wait = State.wait_of(owner)
+  wait.children = wait.children + 1
+  Agenda.add(owner.scope, { name = 'show_again', node = owner.index, from = owner.ref .. ':' .. slot })
+end
+
+-- Ending --------------------------------------------------------------------------------------------------------
+
+local function is_unfinished(scope)
+  local outcome = Scopes.outcome_of(scope)
+  return outcome == 'failed' or outcome == 'canceled'
+end
+
+local function is_needed_for_resume(scope)
+  if is_unfinished(scope) then return true end
+  if scope.arm.repeats then return Iterations.remember_if_latest(scope) end
+  return State.get_for(scope.owner, Field.CHECKPOINT)
+end
+
+function Agenda.steps.end_arm(_, step)
+  local scope = State.find_scope(step.from)
+  if not show(scope, step) then return false end
+  local signal = Scopes.ending_signal(scope, '"kind":"arm","slot":' .. scope.slot)
+  redis.call('ZREM', Key.ARMS .. scope.run.id, scope.id)
+  if is_needed_for_resume(scope) then
+    Resume.note_resumable(scope.run, scope.id)
+  else
+    scope.is_gone = true
+    Values.discard(scope.run, scope.key)
+  end
+  Waits.child_ended(scope.owner, signal)
+  return true
+end
+
+function Arms.finish(scope)
+  if is_unfinished(scope) then State.wait_of(scope.owner).unfinished[tostring(scope.slot)] = true end
+  if scope.arm.repeats then Iterations.finish(scope) end
+  Agenda.add(scope.owner.scope, { name = 'end_arm', from = scope.id })
+end
+
+-- Marks the nodes of arms that were never entered.
+function Agenda.steps.pass_over(scope, step)
+  for index = step.cursor, step.last do
+    step.cursor = index
+    if not Agenda.has_budget() then return false end
+    if State.node_at(scope, index).state ~= 'pending' then copy_node(index, nil, scope) end -- From an earlier attempt.
+    local node = State.node_at(scope, index)
+    Nodes.move(node, step.state)
+    Events.emit_for(node, 'node.' .. step.state, '')
+  end
+  return true
+end
+
+local function pass_over_unentered(owner, wait, state)
+  local step
+  for number, arm in ipairs(owner.spec.arms) do
+    if was_entered(wait, number) then
+      step = nil
+    elseif step then
+      step.last = arm.last
+    else
+      step = { name = 'pass_over', cursor = arm.first, last = arm.last, state = state }
+      Agenda.add(owner.scope, step)
+    end
+  end
+end
+
+-- When a container ends, only the arms that its verdict names keep their leaving edges active.
+function Arms.close(owner, verdict, wait, may_be_resumed)
+  local ended_well = verdict.state == 'succeeded' or verdict.state == 'skipped'
+  pass_over_unentered(owner, wait, ended_well and 'skipped' or 'canceled')
+  if verdict.state ~= 'succeeded' then State.put(owner.scope, State.value_field(owner, '0'), false) end
+  if may_be_resumed then return end
+  local counts = {}
+  for _, number in ipairs(verdict.arms or {}) do counts[number] = true end
+  for number, arm in ipairs(owner.spec.arms) do
+    if was_entered(wait, number) and not counts[number] then clear_exits(owner.scope, arm) end
+  end
+end

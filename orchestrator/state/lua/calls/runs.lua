@@ -1,0 +1,117 @@
+-- Entry points for steering and reading runs.
+local Entry = require('entry')
+local Events = require('events')
+local Lists = require('lists')
+local Mail = require('mail')
+local Resume = require('resume')
+local Runs = require('runs')
+local Scopes = require('scopes')
+local State = require('state')
+local Values = require('values')
+local Key = require('layout').Key
+
+local NEW_WORK, PROGRESS, READS = Entry.NEW_WORK, Entry.PROGRESS, Entry.READS
+local REPEAT_SECONDS = 120 -- Longer than a client goes on repeating a call.
+local FIELDS_READ_AT_ONCE = 1000
+
+local function find_going(run_id)
+  local run = State.find_scope(run_id)
+  if run and not Runs.has_ended(run) then return run end
+end
+
+-- Returns whether the run was still going.
+Entry.transition('cancel', PROGRESS, function(run_id, force)
+  local run = find_going(run_id)
+  if not run then return 0 end
+  Scopes.stop(run, 'canceled', nil, force == '1')
+  return 1
+end)
+
+-- Returns 'sent', 'ended', 'full', or why its values are refused.
+Entry.transition('send_event', NEW_WORK, function(run_id, token, event_type, payload)
+  local run = find_going(run_id)
+  if not run then return 'ended' end
+  if redis.call('EXISTS', Key.SENT .. token) == 1 then return 'sent' end
+  local refusal = Values.admit(run, { payload })
+  if refusal then return refusal end
+  if not Mail.deliver(run, event_type, payload) then return 'full' end
+  redis.call('SET', Key.SENT .. token, 1, 'EX', REPEAT_SECONDS)
+  return 'sent'
+end)
+
+-- Returns the status that the run had, or nothing if it is not in Redis.
+Entry.transition('resume', NEW_WORK, function(run_id, token)
+  local run = State.find_scope(run_id)
+  if not run then return end
+  if State.get(run, 'resumedBy') == token then return 'failed' end
+  local status = run.fields.status
+  if status == 'failed' or status == 'canceled' then
+    State.put(run, 'resumedBy', token)
+    Resume.run(run)
+  end
+  return status
+end)
+
+-- Returns the fields of the run's scope and of each open arm, or nothing if they are so many that the caller had better
+-- scan them.
+Entry.query('read', READS, function(run_id)
+  local ids = redis.call('ZRANGE', Key.ARMS .. run_id, 0, FIELDS_READ_AT_ONCE)
+  table.insert(ids, 1, run_id)
+  local scopes, field_count = {}, 0
+  for _, id in ipairs(ids) do
+    field_count = field_count + redis.call('HLEN', Key.SCOPE .. id)
+    if field_count > FIELDS_READ_AT_ONCE then return false end
+    Lists.append(scopes, redis.call('HGETALL', Key.SCOPE .. id))
+  end
+  return scopes
+end)
+
+-- Returns whether the run is still going. Its end will then push to its `done` list.
+Entry.query('watch', PROGRESS, function(run_id)
+  local status = redis.call('HGET', Key.SCOPE .. run_id, 'status')
+  if not status or State.HAS_ENDED[status] then return 0 end
+  redis.call('HSETNX', Key.SCOPE .. run_id, 'watched', 1)
+  return 1
+end)
+
+-- Returns { the seq before the first event given, a page of events, the run's status }, or {} if it is not in Redis.
+Entry.query('events', READS, function(run_id, after)
+  local archived, status = Events.last_archived(run_id)
+  if not archived then return {} end
+  local skip = math.max(after - archived, 0)
+  return { archived + skip, Events.page(run_id, skip), status }
+end)
+
+local function ids_before(before, count, status)
+  local few_have_ended = State.HAS_ENDED[status] and redis.call('ZCARD', Key.ENDED) <= tonumber(count)
+  if not few_have_ended then
+    return redis.call('ZRANGE', Key.RUNS, '(' .. before, '-', 'BYLEX', 'REV', 'LIMIT', 0, count)
+  end
+  local ids = {} -- This spares reading all the runs that sleep.
+  for _, id in ipairs(redis.call('ZRANGE', Key.ENDED, 0, -1)) do
+    if id < before then Lists.append(ids, id) end
+  end
+  table.sort(ids, function(a, b) return a > b end)
+  return ids
+end
+
+local function matches(id, wanted_status, wanted_workflow)
+  local status, active, workflow = unpack(redis.call('HMGET', Key.SCOPE .. id, 'status', 'active', 'workflow'))
+  if not status then return false end
+  if status == 'running' and active == '0' then status = 'waiting' end
+  if wanted_status ~= '' and wanted_status ~= status then return false end
+  return wanted_workflow == '' or wanted_workflow == workflow
+end
+
+-- `status` and `workflow` are empty for any, and the names of fields follow. Returns { the last id looked at, then for
+-- each run that matches its id and those fields }.
+Entry.query('list', READS, function(before, count, status, workflow, ...)
+  local ids = ids_before(before, count, status)
+  local reply = { ids[#ids] }
+  for _, id in ipairs(ids) do
+    if matches(id, status, workflow) then
+      Lists.append(reply, { id, unpack(redis.call('HMGET', Key.SCOPE .. id, ...)) })
+    end
+  end
+  return reply
+end)

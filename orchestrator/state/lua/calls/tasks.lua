@@ -1,0 +1,185 @@
+-- Entry points for the Celery task that runs nodes. `holder` is the random token of the process that claimed it.
+local Assignments = require('assignments')
+local Call = require('call')
+local Clock = require('clock')
+local Dispatch = require('dispatch')
+local Entry = require('entry')
+local Events = require('events')
+local Limits = require('limits')
+local Lists = require('lists')
+local Metrics = require('metrics')
+local Nodes = require('nodes')
+local Scopes = require('scopes')
+local Slices = require('slices')
+local State = require('state')
+local Tasks = require('tasks')
+local Values = require('values')
+local Waits = require('waits')
+local Field, Key = require('layout').Field, require('layout').Key
+
+local PROGRESS = Entry.PROGRESS
+local HAND_BACK_MS = 250
+
+local function take(task, node, step)
+  task.node, task.step, task.since = node, step, Call.now_text
+  Nodes.start(node)
+  Tasks.write(task)
+  return Assignments.of(node)
+end
+
+-- Returns an assignment, or nothing if the message is stale or a duplicate.
+Entry.transition('claim', PROGRESS, function(task_id, holder, queue)
+  Call.queues_to_fill[queue] = true
+  local task = Tasks.find(task_id)
+  if not task then return end
+  if task.holder == holder then return Assignments.of(task.node) end
+  if task.holder ~= '' then return end
+  local node, early_by = task.node, task.since - Call.now
+  if not Scopes.allows_start(node) then
+    Tasks.let_go(task)
+    return Nodes.move(node, 'pending') -- The stop that is under way will reach it.
+  end
+  if early_by > 0 and node.state == 'retrying' then -- Celery counted down on a clock that is ahead.
+    Tasks.let_go(task)
+    return Dispatch.schedule_in(node, early_by)
+  end
+  task.holder = holder
+  Tasks.lease(task.id, Call.now + Tasks.LEASE_MS)
+  return take(task, node, '1')
+end)
+
+local function note_duration(task, profile, was_quick)
+  Slices.note_speed(task.node, profile, was_quick == '1')
+  Metrics.count_duration(task.node, Call.now - task.since)
+end
+
+-- A way for a node to hand in its work, after which its task may go on with another node. `record` is given the node,
+-- JSON that says what to do, and the values. Returns the next assignment if there is one, or why values are refused.
+local function hand_in(name, record)
+  Entry.transition(name, PROGRESS, function(task_id, holder, step, profile, was_quick, has_time_left, details, ...)
+    local task = Tasks.find_held(task_id, holder)
+    if not task then return end
+    if task.step ~= step then
+      local is_repeat = task.step - step == 1
+      if is_repeat then return Assignments.of(task.node) end
+      return Dispatch.requeue(task) -- Redis has lost its latest writes.
+    end
+    local node, values = task.node, { ... }
+    local refusal = Values.admit(node.scope.run, values)
+    if refusal then return refusal end
+    if not Limits.needs_keys(node) then note_duration(task, profile, was_quick) end
+    node.task = ''
+    record(node, details, values)
+    local has_left_over = Entry.propagate()
+    local may_go_on = has_time_left == '1' and not has_left_over
+    local following = may_go_on and Slices.next_for(task, profile)
+    if following then return take(task, following, task.step + 1) end
+    Tasks.drop(task.id)
+  end)
+end
+
+-- The verdict also has the `handles` that the values are for. It is empty for one value on the main handle.
+hand_in('succeed', function(node, verdict_json, values)
+  local verdict = verdict_json == '' and { output = '0', handles = { '0' } } or cjson.decode(verdict_json)
+  verdict.state = 'succeeded'
+  for handle = 0, node.spec.choices - 1 do -- Saves asking Redis about the handles that were left out.
+    node.scope.fields[State.value_field(node, handle)] = false
+  end
+  for position, handle in ipairs(verdict.handles) do
+    State.put(node.scope, State.value_field(node, handle), values[position])
+  end
+  Nodes.conclude(node, verdict)
+end)
+
+hand_in('suspend', function(node, order, values)
+  Waits.suspend(node, cjson.decode(order), values)
+end)
+
+hand_in('line_up', function(node, limit_keys)
+  Limits.set_keys(node, limit_keys)
+  Nodes.move(node, 'pending')
+  Dispatch.schedule(node)
+end)
+
+-- `retry` is 'never', 'if_allowed' or 'always'. Returns the delay if Task.retry is to carry the retry.
+Entry.transition('fail', PROGRESS, function(task_id, holder, step, profile, was_quick, error, traceback, retry, delay)
+  local task = Tasks.find_held(task_id, holder)
+  if not task then return end
+  if task.step ~= step then return Dispatch.requeue(task) end
+  Tasks.let_go(task)
+  note_duration(task, profile, was_quick)
+  State.put_for(task.node, Field.TRACEBACK, traceback ~= '' and traceback)
+  return Nodes.conclude(task.node, {
+    state = 'failed', error = error, least_delay = tonumber(delay),
+    retryable = retry == 'if_allowed', always_retry = retry == 'always',
+  }, task)
+end)
+
+-- `number` counts the lines of this task, and `message` is JSON.
+Entry.transition('log', PROGRESS, function(task_id, holder, number, level, message)
+  local task = Tasks.find_held(task_id, holder)
+  if not task then return end
+  local node, line = task.node, holder .. number
+  if State.get_for(node, Field.LAST_LOG) == line then return end
+  State.put_for(node, Field.LAST_LOG, line)
+  Events.emit_for(node, 'node.log',
+    ',"attempt":' .. node.attempts .. ',"level":"' .. level .. '","message":' .. message)
+end)
+
+-- Returns the node at no cost to it. `holder` is empty if the task is unclaimed, and `lane` if any will do.
+Entry.transition('hand_back', PROGRESS, function(task_id, holder, lane, pause)
+  local task = Tasks.find_held(task_id, holder)
+  if not task then return end
+  Call.queues_to_fill[task.queue] = true
+  if lane ~= '' then task.node.lane = lane end
+  Tasks.let_go(task)
+  Dispatch.schedule_in(task.node, pause == '1' and HAND_BACK_MS or 0)
+end)
+
+-- The holder died, or was killed at its time limit.
+Entry.transition('abandon', PROGRESS, function(task_id, holder)
+  local task = Tasks.find(task_id)
+  if not task then return end
+  if task.holder == holder then
+    Nodes.lose(task, Call.now)
+  elseif task.node.state == 'dispatched' then
+    Dispatch.requeue(task)
+  end
+end)
+
+local function starts_with(text, prefix)
+  return string.sub(text, 1, #prefix) == prefix
+end
+
+-- A lane's process has died, so its tasks need not wait for their leases.
+Entry.transition('abandon_all', PROGRESS, function(holder_prefix, was_on_purpose)
+  local records = redis.call('HGETALL', Key.TASKS)
+  for position = 1, #records, 2 do
+    local task = starts_with(records[position + 1], holder_prefix) and Tasks.find(records[position])
+    if task and was_on_purpose == '1' then
+      Dispatch.requeue(task)
+    elseif task then
+      Nodes.lose(task, Call.now)
+    end
+  end
+end)
+
+-- Someone revoked the task through Celery, as Flower's Terminate does.
+Entry.transition('revoked', PROGRESS, function(task_id)
+  local task = Tasks.find(task_id)
+  if task then Scopes.stop(task.node.scope.run, 'canceled') end
+end)
+
+-- Returns the ids of the tasks that no longer hold a node.
+Entry.query_of_list('renew', PROGRESS, function(ids_and_holders)
+  local deadline, stale = Clock.now() + Tasks.LEASE_MS, {}
+  for position = 1, #ids_and_holders, 2 do
+    local id, holder = ids_and_holders[position], ids_and_holders[position + 1]
+    if starts_with(redis.call('HGET', Key.TASKS, id) or '', holder .. '|') then
+      Tasks.lease(id, deadline)
+    else
+      Lists.append(stale, id)
+    end
+  end
+  return stale
+end)

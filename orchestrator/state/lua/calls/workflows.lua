@@ -1,0 +1,93 @@
+-- Entry points for storing plans, and for starting runs of them.
+local Call = require('call')
+local Clock = require('clock')
+local Entry = require('entry')
+local Plans = require('plans')
+local Queues = require('queues')
+local Runs = require('runs')
+local State = require('state')
+local Values = require('values')
+local Key = require('layout').Key
+
+local NEW_WORK, PROGRESS = Entry.NEW_WORK, Entry.PROGRESS
+local IDEMPOTENCY_SECONDS = 86400
+
+local function current_entry(workflow)
+  return string.match(redis.call('HGET', Key.CURRENT, workflow) or '', '^(%d+) (.+)$')
+end
+
+local function current_version(workflow)
+  local version, digest = current_entry(workflow)
+  if digest and Plans.exists(digest) then return version, digest end
+end
+
+-- Follows each part of a plan that the caller writes.
+Entry.transition('store_plan', PROGRESS, function(digest, is_last_part)
+  Plans.add_part(digest, is_last_part == '1')
+  if is_last_part ~= '1' then return end
+  for _, name in ipairs(Plans.queue_names(digest)) do Queues.announce(name) end
+end)
+
+-- `digest` is 'deleted' for a workflow that is.
+Entry.query('set_current', PROGRESS, function(workflow, version, digest)
+  local known_version, known_digest = current_entry(workflow)
+  if known_version and tonumber(known_version) > tonumber(version) then return end
+  if known_version == version and known_digest == 'deleted' then return end
+  redis.call('HSET', Key.CURRENT, workflow, version .. ' ' .. digest)
+end)
+
+-- Returns { version, digest }, or {}.
+Entry.query('get_current', PROGRESS, function(workflow)
+  return { current_version(workflow) }
+end)
+
+Entry.query('drop_if_unchanged', PROGRESS, function(hash, field, value)
+  if redis.call('HGET', hash, field) == value then redis.call('HDEL', hash, field) end
+end)
+
+-- Returns { now, each schedule's cursor }.
+Entry.query_of_list('cron_cursors', PROGRESS, function(schedules)
+  local now = Clock.now()
+  local reply = { now }
+  for position, schedule in ipairs(schedules) do
+    redis.call('HSETNX', Key.CRON, schedule, now)
+    reply[position + 1] = tonumber(redis.call('HGET', Key.CRON, schedule))
+  end
+  return reply
+end)
+
+-- The id to answer with, if this order has been dealt with before.
+local function earlier_run(run_id, options)
+  local by_key = options.idempotency_key and redis.call('GET', Key.IDEMPOTENCY .. options.idempotency_key)
+  if by_key then return by_key end
+  if redis.call('ZSCORE', Key.RUNS, run_id) or redis.call('ZSCORE', Key.FORGOTTEN, run_id) then return run_id end
+  if options.schedule and redis.call('HGET', Key.CRON, options.schedule) ~= options.cursor then return run_id end
+end
+
+-- `version` and `digest` are empty for the current version, and `options_json` for none (see Options in live.py).
+-- Returns the run's id, 'no_plan', 'missing' for an input that is gone, or { version, digest } if the caller has to
+-- work out the keys of its limits.
+Entry.transition('enqueue', NEW_WORK, function(run_id, workflow, version, digest, input, options_json)
+  local options = options_json == '' and {} or cjson.decode(options_json)
+  local earlier = earlier_run(run_id, options)
+  if earlier then return earlier end
+  if digest == '' then
+    version, digest = current_version(workflow)
+    if not digest then return 'no_plan' end
+  elseif not Plans.exists(digest) then
+    return 'no_plan'
+  end
+  if Plans.record(digest, 'root').keyed and not options.keys then return { version, digest } end
+  if not Values.are_stored(input) then return 'missing' end
+
+  if options.idempotency_key then
+    redis.call('SET', Key.IDEMPOTENCY .. options.idempotency_key, run_id, 'EX', IDEMPOTENCY_SECONDS)
+  end
+  if options.schedule then redis.call('HSET', Key.CRON, options.schedule, Call.now) end
+  local run = Runs.create(run_id, { workflow = workflow, version = version, plan = digest }, input, options)
+  local fired = run.arm.triggers[options.fired or '']
+  if fired then State.put(run, 'fired', fired) end
+  local due = options.at or Call.now + (options.delay or 0)
+  if due > Call.now then Runs.delay(run, due) else Runs.admit(run) end
+  return run_id
+end)

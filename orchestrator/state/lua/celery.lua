@@ -1,0 +1,127 @@
+-- Celery's messages. Each list holds only the next few, and the rest wait in the ready queues, where their order can
+-- still change. A queue's `lowest_sent` is the lowest rank that its list may hold.
+local Celery = ...
+local Call = require('call')
+local Lists = require('lists')
+local Nodes = require('nodes')
+local Queues = require('queues')
+local State = require('state')
+local Tasks = require('tasks')
+local Key = require('layout').Key
+
+-- The async lane has room for many nodes at once, and would stall between messages with so few as processes get.
+local PROCESS_BACKLOG, ASYNC_BACKLOG = 4, 64
+local NOTHING_SENT = 1000 -- Above any rank.
+local IDLE_MS = 60000
+local QUEUES_AT_ONCE = 50
+
+local function lowest_sent(queue)
+  return Queues.get(queue, 'lowest_sent') or NOTHING_SENT
+end
+
+local function send(node, queue)
+  local spec, run = node.spec, node.scope.run
+  Queues.set(queue, 'lowest_sent', math.min(lowest_sent(queue), Queues.rank_of(run, queue)))
+  local id = string.sub(redis.sha1hex(node.ref .. Call.timestamp), 1, 32)
+  Nodes.move(node, 'dispatched')
+  Tasks.write({
+    id = id, holder = '', step = '0', since = Call.now_text, timeout = spec.timeout, queue = queue, node = node,
+  })
+  Tasks.lease(id, Call.now + Tasks.DELIVERY_MS)
+  redis.call('LPUSH', queue, cjson.encode({
+    body = '[' .. cjson.encode({ queue, spec.type, tonumber(spec.timeout) }) .. ',{},{}]',
+    ['content-type'] = 'application/json',
+    ['content-encoding'] = 'utf-8',
+    headers = {
+      task = 'edgewise.node', id = id, shadow = spec.type,
+      argsrepr = 'run=' .. run.id .. ' node=' .. spec.id, kwargsrepr = '{}',
+    },
+    properties = { delivery_tag = id, delivery_info = { exchange = '', routing_key = queue } },
+  }))
+end
+
+local function fill(queue)
+  local backlog = string.sub(queue, -6) == '.async' and ASYNC_BACKLOG or PROCESS_BACKLOG
+  local room = backlog - redis.call('LLEN', queue)
+  if room <= 0 then return end
+  local first = redis.call('ZPOPMIN', Key.READY .. queue, room)
+  for position = 1, #first, 2 do
+    local node = Queues.serve(queue, first[position], first[position + 1])
+    if node then send(node, queue) end
+  end
+end
+
+local function unclaimed_task(message)
+  local task = Tasks.find(cjson.decode(message).headers.id)
+  if task and task.node.state == 'dispatched' then return task end
+end
+
+function Celery.has_message_for(task)
+  return string.find(table.concat(redis.call('LRANGE', task.queue, 0, -1)), task.id, 1, true) ~= nil
+end
+
+-- Takes the messages back that no worker has received, so that a more urgent node can go first.
+local function recall(queue)
+  Queues.set(queue, 'lowest_sent', NOTHING_SENT)
+  for _, message in ipairs(redis.call('LRANGE', queue, 0, -1)) do
+    local task = unclaimed_task(message)
+    if task then
+      redis.call('LREM', queue, 1, message)
+      Tasks.let_go(task)
+      Nodes.move(task.node, 'queued')
+      Queues.put_back(task.node, queue)
+    end
+  end
+end
+
+-- Queues the nodes that this call made ready, and sends messages for the first in line.
+function Celery.flush()
+  if not Call.ready[1] and not next(Call.queues_to_fill) then return end
+  local entries, urgent_runs = {}, {}
+  for _, node in ipairs(Call.ready) do
+    if node.state == 'queued' then
+      local queue, run = Queues.of(node), node.scope.run
+      if (tonumber(run.fields.priority) or 0) > lowest_sent(queue) then
+        urgent_runs[queue] = urgent_runs[queue] or run
+      end
+      node.queued = Call.now_text
+      entries[queue] = entries[queue] or {}
+      Lists.append(entries[queue], Queues.next_score(run, queue), node.ref)
+    end
+  end
+  for queue, list in pairs(entries) do
+    local urgent = urgent_runs[queue]
+    if urgent and Queues.rank_of(urgent, queue) > lowest_sent(queue) then recall(queue) end
+    Lists.call_with('ZADD', Key.READY .. queue, list)
+    Call.queues_to_fill[queue] = true
+  end
+  for queue in pairs(Call.queues_to_fill) do fill(queue) end
+end
+
+-- How many nodes wait for a worker, and for how many ms the oldest of the next in line and the last has.
+function Celery.backlog(queue)
+  local key, nodes, oldest = Key.READY .. queue, {}, Call.now
+  for _, message in ipairs(redis.call('LRANGE', queue, 0, -1)) do
+    local task = unclaimed_task(message)
+    if task then Lists.append(nodes, task.node) end
+  end
+  local depth = #nodes + redis.call('ZCARD', key)
+  for _, position in ipairs({ 0, -1 }) do
+    local ref = redis.call('ZRANGE', key, position, position)[1]
+    if ref then Lists.append(nodes, State.find_node(ref)) end
+  end
+  for _, node in ipairs(nodes) do oldest = math.min(oldest, tonumber(node.queued)) end
+  return depth, Call.now - oldest
+end
+
+local function is_idle(queue)
+  return Queues.last_used(queue) < Call.now - IDLE_MS and Celery.backlog(queue) == 0
+end
+
+-- A queue comes back with its next ready node.
+function Celery.drop_idle_queues()
+  for _, name in ipairs(redis.call('SRANDMEMBER', Key.QUEUES, QUEUES_AT_ONCE)) do
+    local process_queue, async_queue = Queues.named(name)
+    if is_idle(process_queue) and is_idle(async_queue) then Queues.drop(name) end
+  end
+end

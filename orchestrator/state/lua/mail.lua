@@ -1,0 +1,61 @@
+-- Events that are sent to a run, and the nodes that wait for one. Whichever comes first waits in a line.
+--
+-- Both lines are sorted sets whose entries are "<hash of the event's type><position><text>".
+local Mail = ...
+local State = require('state')
+local Values = require('values')
+local Waits = require('waits')
+local Key, Limit = require('layout').Key, require('layout').Limit
+
+local AT_FRONT, AT_BACK = '0%011d', '1%011d'
+local POSITION_LENGTH = 12
+
+local function line_up(run, line, event_type, text, where)
+  local entry = redis.sha1hex(event_type) .. string.format(where, State.add(run, 'lined', 1)) .. text
+  redis.call('ZADD', line .. run.id, 0, entry)
+  Values.hold(run, text)
+  return entry
+end
+
+local function take_oldest(run, line, event_type)
+  local key, hash = line .. run.id, redis.sha1hex(event_type)
+  local entry = redis.call('ZRANGE', key, '[' .. hash, '(' .. hash .. ':', 'BYLEX', 'LIMIT', 0, 1)[1]
+  if not entry then return nil end
+  redis.call('ZREM', key, entry)
+  Values.release(run, entry)
+  return string.sub(entry, #hash + POSITION_LENGTH + 1)
+end
+
+local function wake_listener(run, event_type, signal)
+  local ref = take_oldest(run, Key.LISTENERS, event_type)
+  if ref then Waits.wake(State.find_node(ref), signal) end
+  return ref ~= nil
+end
+
+-- Returns false if the run has too many events that nothing has waited for.
+function Mail.deliver(run, event_type, payload)
+  local signal = '{"kind":"event"}\t' .. payload
+  if wake_listener(run, event_type, signal) then return true end
+  if redis.call('ZCARD', Key.MAIL .. run.id) >= Limit.MAIL then return false end
+  line_up(run, Key.MAIL, event_type, signal, AT_BACK)
+  return true
+end
+
+-- For an event whose node was cut off before it could take it.
+function Mail.deliver_again(run, event_type, signal)
+  if not wake_listener(run, event_type, signal) then line_up(run, Key.MAIL, event_type, signal, AT_FRONT) end
+end
+
+-- The signal of an event that came early, if there is one.
+function Mail.take(run, event_type)
+  return take_oldest(run, Key.MAIL, event_type)
+end
+
+-- Returns the entry, for `stop_listening`.
+function Mail.listen(node, event_type)
+  return line_up(node.scope.run, Key.LISTENERS, event_type, node.ref, AT_BACK)
+end
+
+function Mail.stop_listening(node, entry)
+  redis.call('ZREM', Key.LISTENERS .. node.scope.run.id, entry)
+end

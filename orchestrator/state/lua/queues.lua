@@ -1,0 +1,163 @@
+-- The ready queues, in which runs take turns. A queue is named like its Celery list: "edgewise.<name>.<lane>".
+--
+-- A node's score is its turn, less LEVEL for each level of its run's priority. A run's next node is one turn after its
+-- previous one, and never before the turn being served. So a new run waits for one node of a huge run, not for all.
+--
+-- A queue's state has the turn being served at each level, `lowest_sent` (see celery.lua), and when it was last `used`.
+local Queues = ...
+local Call = require('call')
+local Lists = require('lists')
+local State = require('state')
+local Key = require('layout').Key
+
+local LEVEL = 1e13
+Queues.LEVEL = LEVEL
+
+local SHARE = 0.25 -- A run's first few nodes share one turn, so that a backlog of small runs is finished run by run.
+local BULK_TURNS = 8
+
+function Queues.of(node)
+  if node.lane == '' then return node.spec.queues[node.spec.lane] end
+  return node.spec.queues[node.lane]
+end
+
+function Queues.named(name)
+  return 'edgewise.' .. name .. '.process', 'edgewise.' .. name .. '.async'
+end
+
+function Queues.all()
+  local queues = {}
+  for _, name in ipairs(redis.call('SMEMBERS', Key.QUEUES)) do Lists.append(queues, Queues.named(name)) end
+  return queues
+end
+
+-- State ---------------------------------------------------------------------------------------------------------
+
+local function state_of(queue)
+  local state = Call.queue_states[queue]
+  if state then return state end
+  local flat = redis.call('HGETALL', Key.QUEUE .. queue)
+  state = { values = {}, changes = nil }
+  for position = 1, #flat, 2 do state.values[flat[position]] = tonumber(flat[position + 1]) end
+  Call.queue_states[queue] = state
+  if not flat[1] then
+    redis.call('SADD', Key.QUEUES, (string.match(queue, '^edgewise%.(.+)%.%a+$')))
+    state.changes = {}
+  end
+  return state
+end
+
+function Queues.get(queue, field)
+  return state_of(queue).values[field]
+end
+
+function Queues.set(queue, field, value)
+  local state = state_of(queue)
+  if state.values[field] == value then return end
+  state.values[field] = value
+  state.changes = state.changes or {}
+  Lists.append(state.changes, field, value)
+end
+
+function Queues.write()
+  for queue, state in pairs(Call.queue_states) do
+    if state.changes then
+      Lists.append(state.changes, 'used', Call.now_text)
+      Lists.call_with('HSET', Key.QUEUE .. queue, state.changes)
+    end
+  end
+end
+
+-- Lets workers take a queue up before its first node is ready.
+function Queues.announce(name)
+  state_of((Queues.named(name)))
+end
+
+function Queues.last_used(queue)
+  return tonumber(redis.call('HGET', Key.QUEUE .. queue, 'used')) or 0
+end
+
+-- A run that sleeps remembers its turn, so new queues count on from the highest turn of any that was dropped.
+function Queues.drop(name)
+  local highest = tonumber(redis.call('HGET', Key.UPKEEP, 'turn')) or 0
+  for _, queue in ipairs({ Queues.named(name) }) do
+    local flat = redis.call('HGETALL', Key.QUEUE .. queue)
+    for position = 1, #flat, 2 do
+      if tonumber(flat[position]) then highest = math.max(highest, tonumber(flat[position + 1])) end
+    end
+    redis.call('DEL', Key.QUEUE .. queue, queue)
+    Call.queue_states[queue] = nil
+  end
+  redis.call('HSET', Key.UPKEEP, 'turn', highest)
+  redis.call('SREM', Key.QUEUES, name)
+end
+
+-- Turns ---------------------------------------------------------------------------------------------------------
+
+local function first_turn(queue, level)
+  local base = -level * LEVEL
+  local head = redis.call('ZRANGE', Key.READY .. queue, base, base + LEVEL - 1, 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')
+  if head[1] then return head[2] - base end
+  return tonumber(redis.call('HGET', Key.UPKEEP, 'turn')) or 0
+end
+
+-- Text, since it is a field's name too.
+local function level_of(run)
+  return tostring(run.fields.priority or '0')
+end
+
+local function turn_being_served(queue, level)
+  local turn = Queues.get(queue, level)
+  if turn then return turn end
+  turn = first_turn(queue, level)
+  Queues.set(queue, level, turn)
+  return turn
+end
+
+local function turn_after(previous, served)
+  if not previous then return served + 1 + SHARE end
+  local shares_a_turn = previous % 1 > 0
+  if shares_a_turn then return previous + SHARE end
+  return math.max(served, previous) + 1
+end
+
+-- Gives the run's next node its turn. Returns its score.
+function Queues.next_score(run, queue)
+  local level = level_of(run)
+  local turn = turn_after(tonumber(State.get(run, queue)), turn_being_served(queue, level))
+  State.put(run, queue, turn)
+  return math.floor(turn) - level * LEVEL
+end
+
+local function has_long_line(run, queue)
+  return (State.get(run, queue) or 0) - turn_being_served(queue, level_of(run)) > BULK_TURNS
+end
+
+-- The run's priority, a little less if it has a long line of nodes in the queue.
+function Queues.rank_of(run, queue)
+  local level = tonumber(run.fields.priority) or 0
+  if has_long_line(run, queue) then return level - 0.5 end
+  return level
+end
+
+-- For a node that had left the queue. It is first again, unless its run has so many that a newcomer should go first.
+function Queues.put_back(node, queue)
+  local run = node.scope.run
+  local level = level_of(run)
+  local turn = turn_being_served(queue, level)
+  if has_long_line(run, queue) then turn = turn + 2 end
+  redis.call('ZADD', Key.READY .. queue, turn - level * LEVEL, node.ref)
+end
+
+-- Notes that a node has left the queue with this score. Returns it, unless someone deleted its run.
+function Queues.serve(queue, ref, score)
+  local node = State.find_node(ref)
+  if not node then return nil end
+  local level = level_of(node.scope.run)
+  Queues.set(queue, level, math.max(Queues.get(queue, level) or 0, score % LEVEL))
+  return node
+end
+
+function Queues.remove(node)
+  redis.call('ZREM', Key.READY .. Queues.of(node), node.ref)
+end

@@ -1,0 +1,60 @@
+-- Things that are due at a time. A timer's name says what it does:
+--
+--   <run id>          the run may start            <node's ref>   the node wakes
+--   <node's ref>!     its whole wait times out     <node's ref>~  its pause between attempts is over
+--   =<limit> <any>    a rate limit gets a slot back
+local Timers = ...
+local Dispatch = require('dispatch')
+local Limits = require('limits')
+local Nodes = require('nodes')
+local Runs = require('runs')
+local State = require('state')
+local Waits = require('waits')
+local Key = require('layout').Key
+
+local DEADLINE, DELAY, RATE = '!', '~', '='
+
+function Timers.deadline_of(node)
+  return node.ref .. DEADLINE
+end
+
+function Timers.delay_of(node)
+  return node.ref .. DELAY
+end
+
+function Timers.rate_slot(limit_key, unique)
+  return RATE .. limit_key .. ' ' .. unique
+end
+
+function Timers.set(timer, due)
+  redis.call('ZADD', Key.TIMERS, due, timer)
+end
+
+-- Returns whether it was set.
+function Timers.clear(timer)
+  return redis.call('ZREM', Key.TIMERS, timer) == 1
+end
+
+local function fire_for_node(timer)
+  local ref, kind = string.match(timer, '^([^!~]+)(.?)$')
+  local node = State.find_node(ref)
+  if not node then return end
+  if kind == DEADLINE then
+    Nodes.interrupt(node, Nodes.timeout(node, node.spec.deadline))
+  elseif kind == DELAY then
+    Dispatch.schedule(node)
+  else
+    Waits.wake(node, Waits.TIMER)
+  end
+end
+
+function Timers.fire(timer)
+  local limit_key = string.match(timer, '^' .. RATE .. '(%S+)')
+  if limit_key then
+    Limits.give_back(limit_key)
+  elseif string.find(timer, '/', 1, true) then
+    fire_for_node(timer)
+  else
+    Runs.end_delay(timer)
+  end
+end

@@ -1,0 +1,123 @@
+"""Bringing a Redis that an earlier release has used to this release's format, and reading the states that it archived.
+
+Raising the format and deleting the earlier Lua shuts that release out, since it checks the format before it loads its
+Lua again. This release loads its own only when the migration is over. So a migrator is alone, and one that dies leaves
+the rest to the next.
+"""
+
+import logging
+import os
+import time
+from collections import defaultdict
+from contextlib import closing, suppress
+from functools import partial
+
+from edgewise.orchestrator.errors import OlderFormat, Unavailable
+from edgewise.orchestrator.jsontext import decode, dumps
+from edgewise.orchestrator.state import from_format_1
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.dumps import Contents, Dump, Kind, read_keys
+from edgewise.orchestrator.state.large_values import LargeValues
+from edgewise.orchestrator.state.layout import FORMAT, Key
+from edgewise.orchestrator.state.library import library_for
+from edgewise.orchestrator.state.presence import upkeep_is_running
+
+log = logging.getLogger("edgewise.worker")
+_RUN_ID_LENGTH = 32
+_UNHELD_MS = 3_600_000
+
+
+def encode_state(dump: Dump) -> str:
+    return dumps({"format": FORMAT, "keys": dump})
+
+
+def decode_state(run_id: str, state: str, values: LargeValues) -> Dump:
+    stored = decode(state)
+    if isinstance(stored, dict):
+        return {key: Contents(*contents) for key, contents in stored["keys"].items()}
+    old = {key: Contents(kind, entries) for key, kind, entries in stored}
+    return from_format_1.run(run_id, old, partial(values.put, unheld_ms=_UNHELD_MS))
+
+
+def migrate_unless_in_use(connection: Connection) -> None:
+    """For clients and servers. Shutting the earlier release's workers out would leave none."""
+    if connection.command("GET", Key.FORMAT) != b"%d" % FORMAT and upkeep_is_running(connection):
+        raise OlderFormat("this Redis is in use by workers of an earlier release; upgrade the workers first")
+    migrate(connection)
+
+
+def migrate(connection: Connection) -> None:
+    """Returns once it is done, by this process or by another."""
+    with closing(_MigratorsConnection(connection)) as own:
+        token = os.urandom(12).hex()
+        while _is_due(connection):
+            if own.call("begin_migration", token, FORMAT):
+                _Migration(own, token).run()
+            else:
+                time.sleep(0.2)
+        with suppress(Unavailable):
+            own.command("FUNCTION", "DELETE", own.library.name)
+
+
+def _is_due(connection: Connection) -> bool:
+    try:
+        connection.check_format()
+    except OlderFormat:
+        return True
+    return False
+
+
+class _MigratorsConnection(Connection):
+    """It has the Lua under a name that no other process calls."""
+
+    def __init__(self, usual: Connection) -> None:
+        super().__init__(usual.url, pool=usual.pool)
+        self.library = library_for(f"migration_{self.db}")
+
+    def ensure_format(self) -> None:
+        pass
+
+    def load_library(self) -> None:
+        self.command("FUNCTION", "LOAD", "REPLACE", self.library.source)
+
+
+class _Migration:
+    def __init__(self, connection: Connection, token: str) -> None:
+        self._connection, self._token = connection, token
+        self._put = partial(LargeValues(connection, lambda *_: []).put, unheld_ms=_UNHELD_MS)
+
+    def run(self) -> None:
+        """Stops early if another process has taken over."""
+        connection = self._connection
+        connection.drop_other_libraries()
+        done = {each.decode() for each in connection.command("SMEMBERS", Key.MIGRATING)}
+        runs = {run_id: kinds for run_id, kinds in self._keys_by_run().items() if run_id not in done}
+        log.info("migrating %d run(s) in Redis to format %d", len(runs), FORMAT)
+        for run_id, kinds in runs.items():
+            if not self._replace(run_id, kinds, self._rewritten(run_id, read_keys(connection, kinds))):
+                return
+        if "agenda" not in done:
+            steps = connection.command("LRANGE", Key.AGENDA, 0, -1)
+            agenda = Contents("list", [from_format_1.agenda_step(each.decode()) for each in steps])
+            self._replace("agenda", {Key.AGENDA: "list"}, {Key.AGENDA: agenda})
+        connection.call("end_migration", self._token)
+
+    def _rewritten(self, run_id: str, old: Dump) -> Dump:
+        if Key.SCOPE + run_id not in old:  # Someone deleted the run, and left some of its keys.
+            return {}
+        return from_format_1.run(run_id, old, self._put)
+
+    def _keys_by_run(self) -> dict[str, dict[str, Kind]]:
+        runs: dict[str, dict[str, Kind]] = defaultdict(dict)
+        cursor = b""
+        while cursor != b"0":
+            cursor, keys = self._connection.command("SCAN", cursor or 0, "MATCH", "edgewise:*", "COUNT", 1000)
+            for key in map(bytes.decode, keys):
+                for prefix, kind in from_format_1.CHANGED_KEYS.items():
+                    if key.startswith(prefix):
+                        runs[key.removeprefix(prefix)[:_RUN_ID_LENGTH]][key] = kind
+        return runs
+
+    def _replace(self, id: str, old_keys: dict[str, Kind], new: Dump) -> bool:
+        entries = [[key, *contents] for key, contents in new.items()]
+        return bool(self._connection.call("migrate", self._token, id, dumps(list(old_keys)), dumps(entries)))

@@ -1,0 +1,76 @@
+"""What can come of running a node. Values are JSON as it is stored, with marks for secrets, and maybe references."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+
+class Opening(NamedTuple):
+    arm: int
+    slot: int
+    input: bytes
+    shielded: bool = False
+
+
+class Child(NamedTuple):
+    id: str
+    workflow: str
+    version: int
+    plan: str
+    input: bytes
+    awaited: bool
+    keys: str | Literal[False] = False
+    """Those of its limits, as JSON."""
+
+
+@dataclass(slots=True)
+class Success:
+    values: Mapping[int, bytes]
+    """By handle number."""
+    halts: bool = False
+    arms: Sequence[int] = ()
+    """The arms whose leaving edges stay active."""
+
+
+@dataclass(slots=True)
+class Suspension:
+    """The node lets go of its worker until something that it names here wakes it."""
+
+    memo: bytes = b"null"
+    """Small JSON that it gets back when it is resumed."""
+    arms: Sequence[Opening] = ()
+    child: Child | None = None
+    wake_in: int | None = None
+    wake_at: int | None = None
+    event: str | None = None
+    cleanup: bool = False
+    """When the node is interrupted, stop its arms and go on resuming it, where it would otherwise just end."""
+    stash: Mapping[str, bytes] = field(default_factory=dict)
+    """Values by name, for `Claim.unstash`. There may be more than a memo could carry."""
+    attachment: bytes = b""
+    """One value that comes back with the memo."""
+    handled: int | None = None
+    """The slot of a failed arm that is dealt with, and that resuming the run must leave alone."""
+    provisional: bool = False
+    """This is only cleanup after a bad end: resuming the run takes the node back to its previous memo."""
+    total: int | None = None
+    """How many iterations there will be, to show progress."""
+
+
+@dataclass(slots=True)
+class Failure:
+    error: dict[str, str]
+    traceback: str = ""
+    retryable: bool = True
+    least_delay_ms: int = 0
+    always_retry: bool = False
+    """The node counts its own retries, and gets this one whatever its settings allow."""
+
+
+@dataclass(slots=True)
+class LimitKeys:
+    keys: Sequence[str]
+
+
+class Postponed:
+    """The node cannot run just now, through no fault of its own."""

@@ -1,0 +1,23 @@
+"""Large values, apart from the runs that refer to them. Earlier rows have theirs inside, and stay as they are."""
+
+from alembic import op
+from sqlalchemy import Column, Integer, LargeBinary, String
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "edgewise_value_pieces",
+        Column("name", String(64), primary_key=True),
+        Column("number", Integer, primary_key=True, autoincrement=False),
+        Column("data", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "edgewise_value_links",
+        Column("run_id", String(32), primary_key=True),
+        Column("name", String(64), primary_key=True),
+    )
+    op.create_index("edgewise_value_links_by_name", "edgewise_value_links", ["name"])
+    op.create_table("edgewise_released_values", Column("name", String(64), primary_key=True))
