@@ -7,10 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import from_json
 
-MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 128
-# from_json stops at 200 levels. The rest is room for the snapshots and containers that wrap a value.
-_PADDING = 200 - MAX_DEPTH
 
 
 class NotJson(ValueError):
@@ -29,22 +26,6 @@ def _plain(value: object) -> Any:
 _encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain)
 dumps = _encoder.encode
 decode = from_json
-
-
-def encode(value: Any, limit: int = MAX_BYTES) -> bytes:
-    """Encode a user's value, or raise NotJson."""
-    try:
-        data = dumps(value).encode()
-    except (TypeError, ValueError, RecursionError) as error:
-        raise NotJson(f"is not JSON: {error}") from None
-    if len(data) > limit:
-        raise NotJson(f"is {len(data):,} bytes of JSON; the limit is {limit:,}")
-    if len(data) > MAX_DEPTH and data.count(b"[") + data.count(b"{") > MAX_DEPTH:
-        try:
-            from_json(b"[" * _PADDING + data + b"]" * _PADDING)
-        except ValueError:
-            raise NotJson(f"is JSON nested more than {MAX_DEPTH} levels deep") from None
-    return data
 
 
 def as_text(value: Any) -> str:

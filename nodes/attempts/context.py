@@ -2,17 +2,16 @@
 
 import hashlib
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from edgewise.nodes.errors import InvalidOutput
 from edgewise.orchestrator.jsontext import NotJson, decode
 from edgewise.orchestrator.state.claims import Assignment, Claim
+from edgewise.orchestrator.values.codecs import Codec
 from edgewise.orchestrator.values.encoding import encode
 from edgewise.orchestrator.values.marks import conceal, reveal
 from edgewise.orchestrator.values.masking import excerpt
-from edgewise.orchestrator.values.codecs import Codec
 
 MAX_TEXT = 16_384
 """Characters of a log line, an error message or a traceback."""

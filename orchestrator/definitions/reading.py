@@ -11,7 +11,9 @@ from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.definitions import canvas, ir
 from edgewise.orchestrator.definitions.problems import Problem, explain, keys_of, locate, show
 from edgewise.orchestrator.errors import Fault, InvalidWorkflow, Place, format_place, near_match
+from edgewise.orchestrator.values.encoding import encode
 
+MAX_DEFINITION_BYTES = 32 * 2**20
 Parsed = TypeVar("Parsed", canvas.Canvas, ir.Workflow)
 _GRAPH_KEYS = {"nodes": {"id", "type"}, "edges": {"source", "target", "label", "sourceHandle"}}
 UNREADABLE = "\ufdd0"
@@ -21,7 +23,7 @@ RUN_SETTINGS = {*keys_of(canvas.NodeSettings), *keys_of(ir.Config)}
 
 def encode_definition(definition: Any) -> bytes:
     try:
-        return jsontext.encode(definition)
+        return encode(definition, limit=MAX_DEFINITION_BYTES)
     except jsontext.NotJson as error:
         raise InvalidWorkflow([Fault(code="invalid_shape", path="", message=f"the definition {error}")]) from None
 

@@ -10,7 +10,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from edgewise.orchestrator.errors import NotFound, RedisFull, Unavailable
 from edgewise.orchestrator.state.connection import Command, Connection
@@ -118,8 +118,7 @@ class LargeValues:
         if is_in_object_store(name):
             connection.call("reserve_value", name, _UPLOAD_MS)
             self._patiently(lambda: objects.write(name, json))
-            sealed = connection.call("seal_value", name, digest, 0, unheld_ms)
-            return sealed
+            return cast(bytes | None, connection.call("seal_value", name, digest, 0, unheld_ms))
         count = piece_count(name)
         seal = connection.function("seal_value", name, digest, count, unheld_ms)
         for first in range(0, count, _PIECES_AT_ONCE):

@@ -31,7 +31,9 @@ class ValueStore:
             connection.execute(self._database.insert(value_links).on_conflict_do_nothing(), rows)
             for start in range(0, len(names), _NAMES_AT_ONCE):
                 is_wanted = value_pieces.c.name.in_(names[start : start + _NAMES_AT_ONCE])
-                for name, number in connection.execute(select(value_pieces.c.name, value_pieces.c.number).where(is_wanted)):
+                for name, number in connection.execute(
+                    select(value_pieces.c.name, value_pieces.c.number).where(is_wanted)
+                ):
                     numbers[name].add(number)
         return numbers
 

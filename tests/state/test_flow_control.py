@@ -24,7 +24,7 @@ def all_running(stepper):
 
 
 def inputs_of(tasks):
-    return sorted(task.assignment.inputs.decode() for task in tasks)
+    return sorted(f"[{task.assignment.inputs.decode()}]" for task in tasks)
 
 
 @pytest.mark.parametrize("on", ["run", "node"])

@@ -21,8 +21,8 @@ def test_definitions(make, words):
 
 
 def test_input(fake_stepper):
-    with pytest.raises(InvalidInput, match="the limit is 33,554,432"):
-        fake_stepper.enqueue(flow(n("a", "merge")), "x" * 2**25)
+    with pytest.raises(InvalidInput, match="the limit is 268,435,456"):
+        fake_stepper.enqueue(flow(n("a", "merge")), "x" * 2**28)
 
 
 def test_logs(real_stepper):

@@ -1,8 +1,9 @@
 """Slices, fairness, triggers, and graphs too large for one call."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
-from edgewise.orchestrator.state import connection
+from edgewise.orchestrator.state import library
 from edgewise.orchestrator.state.outcomes import Success
 from tests.support.graphs import chain, flow, n, statuses
 
@@ -89,8 +90,8 @@ def test_a_large_value_reaches_inputs_and_expressions_and_no_node_can_change_it(
 
 
 def test_luas_calendar_matches_pythons(redis_server):
-    source = connection._library()[1]
-    function = source[source.index("local function calendar_date") : source.index("local formatted_second")]
-    script = f"{function} local all = {{}} for d = 0, 50000 do all[d + 1] = {{calendar_date(d)}} end return all"
+    clock = (Path(library.__file__).with_name("lua") / "clock.lua").read_text()
+    script = f"""local Clock = {{}}; (function(...) {clock} end)(Clock)
+        local all = {{}} for d = 0, 50000 do all[d + 1] = {{Clock.calendar_date(d)}} end return all"""
     expected = [list(datetime.fromtimestamp(day * 86400, UTC).timetuple()[:3]) for day in range(50001)]
     assert redis_server.client.eval(script, 0) == expected

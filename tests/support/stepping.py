@@ -138,6 +138,12 @@ class Stepper:
         while archiver.archive(linger_ms=0):
             pass
 
+    def sweep(self):
+        """Deletes the large values that no run holds, as time would."""
+        while names := self.redis("ZRANGE", "edgewise:unheld", 0, 99):
+            self.redis("ZADD", "edgewise:unheld", *(part for name in names for part in (1, name)))
+            self.engine.sweeper.sweep_unheld()
+
     def leftovers(self):
         """The keys that remain once every ended run is archived, apart from those that expire or are constant."""
         for timer in self.redis("ZRANGE", "edgewise:timers", 0, -1):
@@ -145,6 +151,8 @@ class Stepper:
                 self.redis("ZADD", "edgewise:timers", 1, timer)
         self.tick()
         self.archive()
+        self.tick()
+        self.sweep()
         keys = self.redis("KEYS", "*")
         pinned = [key for key in keys if key.startswith(b"edgewise:plan:") and self.redis("TTL", key) < 0]
         return pinned + [key for key in keys if not key.startswith(LASTING_KEYS)]

@@ -1,12 +1,11 @@
 """Checking Redis."""
 
-from edgewise.orchestrator.state.layout import FORMAT
-from edgewise.orchestrator.errors import OlderFormat
 from collections.abc import Generator, Iterator, Mapping
 
-from edgewise.orchestrator.errors import ConfigurationError, EdgewiseError
+from edgewise.orchestrator.errors import ConfigurationError, EdgewiseError, OlderFormat
 from edgewise.orchestrator.settings import Deployment, has_deployment
 from edgewise.orchestrator.state.connection import Connection, open_pool, without_password
+from edgewise.orchestrator.state.layout import FORMAT
 from edgewise.workers.preflight import Finding, judge_settings, server_info
 
 _TIMEOUT_SECONDS = 1
