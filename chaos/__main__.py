@@ -15,9 +15,11 @@ from contextlib import ExitStack, suppress
 
 import redis
 
+from chaos.archive import check_large_values
 from chaos.cluster import Cluster
 from chaos.faults import FAULTS
 from chaos.workload import Workload
+from edgewise.orchestrator.state.layout import Key
 from tests.support.stepping import LASTING_KEYS
 from tests.support.waiting import until
 
@@ -52,6 +54,7 @@ def in_background(action):
 
 
 def leftover_keys(cluster):
+    """Large values count too, with their holds and digests. One that no run came to hold takes 30 s to go."""
     with suppress(redis.RedisError):
         client = cluster.primary().client
         pinned = [key for key in client.scan_iter("edgewise:plan:*", 10_000) if client.ttl(key) == -1]
@@ -64,7 +67,9 @@ def print_state(cluster):
     client = cluster.primary().client
     read = {b"hash": client.hgetall, b"zset": lambda key: client.zrange(key, 0, -1, withscores=True)}
     for key in sorted(key for key in leftover_keys(cluster) if isinstance(key, bytes))[:200]:
-        if not key.startswith(b"edgewise:plan:") and (reader := read.get(client.type(key))):
+        if key.startswith(Key.VALUE.encode()):
+            print(key, client.hkeys(key), "held by", client.hget(key, "runs"))
+        elif not key.startswith(b"edgewise:plan:") and (reader := read.get(client.type(key))):
             print(key, reader(key))
 
 
@@ -102,6 +107,7 @@ def drive(cluster, options):
     wrong = [f"{len(keys)} keys are left over, such as {keys[:5]}"] if (keys := leftover_keys(cluster)) else []
     wrong += [f"a worker exited:\n{w.log.read_text()[-2000:]}" for w in cluster.workers if w.poll() is not None]
     wrong += workload.what_is_wrong()
+    wrong += check_large_values(cluster.deployment.env["EDGEWISE_DATABASE_URL"])
     if wrong:
         print_state(cluster)
     statuses = Counter(run.status for run in cluster.client.list(limit=2 * options.runs) if run.workflow != "blocker")

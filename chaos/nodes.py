@@ -9,25 +9,25 @@ import celery
 import kombu.asynchronous.timer
 
 from edgewise import Context, node
-from tests.support.probes import digest_of
+from tests.support.probes import result_of_work
 
 
-def _work(ctx, fails_first):
+def _work(ctx, fails_first, size):
     if fails_first and ctx.attempt == 1:
         raise RuntimeError("once more")
-    return digest_of(ctx.node_id, ctx.input)
+    return result_of_work(ctx.node_id, ctx.input, size)
 
 
 @node("chaos.sync")
-def sync(ctx: Context, ms: int, fails_first: bool):
+def sync(ctx: Context, ms: int, fails_first: bool, size: int = 0):
     time.sleep(ms / 1000)
-    return _work(ctx, fails_first)
+    return _work(ctx, fails_first, size)
 
 
 @node("chaos.async")
-async def asynchronous(ctx: Context, ms: int, fails_first: bool):
+async def asynchronous(ctx: Context, ms: int, fails_first: bool, size: int = 0):
     await asyncio.sleep(ms / 1000)
-    return _work(ctx, fails_first)
+    return _work(ctx, fails_first, size)
 
 
 @node("chaos.block")

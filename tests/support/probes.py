@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import random
 import re
 import signal
 import subprocess
@@ -66,9 +67,19 @@ def digest_of(*values):
     return zlib.crc32(json.dumps(values, sort_keys=True).encode())
 
 
+def text_of(seed, size):
+    """No part of it repeats, so a piece that is lost, stale or out of order shows."""
+    return random.Random(seed).randbytes(size // 2).hex()
+
+
+def result_of_work(node_id, value, size):
+    digest = digest_of(node_id, value)
+    return text_of(digest, size) if size else digest
+
+
 @node("probe.digest")
-def digest(ctx: Context):
-    return digest_of(ctx.node_id, ctx.input)
+def digest(ctx: Context, size: int = 0):
+    return result_of_work(ctx.node_id, ctx.input, size)
 
 
 @node("probe.key")

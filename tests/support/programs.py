@@ -8,7 +8,7 @@ from collections import Counter
 from itertools import combinations, count, product
 
 from tests.support.graphs import flow, n
-from tests.support.probes import digest_of
+from tests.support.probes import result_of_work
 
 LEAVES = ["work"] * 6 + ["fail", "tolerated", "break", "sleep", "wait"]
 CONTAINERS = ["branch", "parallel", "race", "try_catch", "try_catch", "loop"]
@@ -43,6 +43,21 @@ def walk(program):
             yield from walk(arm)
 
 
+def with_large_values(program, chance, sizes):
+    """Its work gives text of these sizes, and its loops take their input as the first item."""
+    for block in walk(program):
+        if block["kind"] == "work":
+            block["size"] = chance.choice(sizes)
+        elif block["kind"] == "loop":
+            block["takes_input"] = True
+    return program
+
+
+def _items_of(loop, value):
+    first = value if loop.get("takes_input") else 10
+    return [first, 20][: loop["count"]]
+
+
 def with_limits(definition, chance):
     """Concurrency and rate limits on some leaves, some containers and the run. They change only timing."""
 
@@ -72,6 +87,8 @@ def graph_of(program, **top):
 def _node_of(block):
     name, kind = block["id"], block["kind"]
     match kind:
+        case "work" if block.get("size"):
+            return n(name, "probe.digest", size=block["size"])
         case "work":
             return n(name, "probe.digest")
         case "fail" | "tolerated":
@@ -85,7 +102,7 @@ def _node_of(block):
         case "branch":
             return n(name, kind, branches=[{"label": "yes", "condition": block["taken"]}, {"label": "no"}])
         case "loop":
-            return n(name, kind, collection=[10, 20][: block["count"]], concurrency=block["width"])
+            return n(name, kind, collection=_items_of(block, "{{$input}}"), concurrency=block["width"])
     return n(name, kind)
 
 
@@ -102,7 +119,7 @@ def _endings_of(block, value):
     arms, error = block["arms"], {"message": "no", "type": "NodeFailed", "nodeId": block["id"]}
     match block["kind"]:
         case "work":
-            return [("ok", digest_of(block["id"], value))]
+            return [("ok", result_of_work(block["id"], value, block.get("size")))]
         case "fail":
             return [("failed", error)]
         case "tolerated":
@@ -127,9 +144,7 @@ def _endings_of(block, value):
                 (how, each if how == "failed" else {"results": [each.get(0), each.get(1)]}) for how, each in together
             ]
         case "loop":
-            together = _together(
-                [endings(arms["body"], item) for item in [10, 20][: block["count"]]], block["width"] > 1
-            )
+            together = _together([endings(arms["body"], item) for item in _items_of(block, value)], block["width"] > 1)
             return [
                 (how, each)
                 if how == "failed"
@@ -171,10 +186,10 @@ def check_ending(program, value, snapshot):
 FINAL_EVENTS = ("node.finished", "node.failed", "node.skipped", "node.canceled")
 
 
-def check_run(program, run, was_canceled=False, was_forced=False, timeout=30):
+def check_run(program, run, was_canceled=False, was_forced=False, timeout=30, value="in"):
     snapshot, events = run.wait(timeout), list(run.events())
     if not (was_canceled and snapshot.status == "canceled"):
-        check_ending(program, "in", snapshot)
+        check_ending(program, value, snapshot)
     assert {node.status for node in snapshot.nodes.values()} <= {"succeeded", "failed", "skipped", "canceled"}
     assert [event.seq for event in events] == list(range(1, len(events) + 1)), "a gap in seq"
     assert set(Counter((e.node_id, str(e.iteration)) for e in events if e.type in FINAL_EVENTS).values()) == {1}, (
