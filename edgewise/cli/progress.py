@@ -66,6 +66,8 @@ class Progress:
             say(f"node {error.node_id!r} failed: {error.type}: {error.message}", err=True)
         if snapshot.status == "succeeded":
             print_json(snapshot.output)
+        if "output" in (snapshot.masked or ()):
+            say("the output has *** in place of a secret", err=True)
 
 
 class Lines(Progress):

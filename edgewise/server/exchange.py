@@ -51,14 +51,18 @@ def engine_of(connection: HTTPConnection) -> Engine:
 
 
 async def read_body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"the body is larger than the limit of {MAX_VALUE_BYTES:,} bytes")
-    if int(request.headers.get("content-length", 0)) > MAX_VALUE_BYTES:
+    return await read_body_up_to(request, MAX_VALUE_BYTES)
+
+
+async def read_body_up_to(request: Request, limit: int) -> bytes:
+    too_large = HTTPException(413, f"the body is larger than the limit of {limit:,} bytes")
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_VALUE_BYTES:
+            if len(body) > limit:
                 raise too_large
     except ClientDisconnect:
         raise HTTPException(400, "the body was cut off") from None

@@ -20,10 +20,12 @@ from edgewise.orchestrator.directory import Entry
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import EdgewiseError, InvalidInput
 from edgewise.orchestrator.values.secrets import PREFIX, secrets
-from edgewise.server.exchange import answer, json_in, read_body, refusal
+from edgewise.server.exchange import answer, json_in, read_body_up_to, refusal
 from edgewise.server.gate import bearer, is_same, unauthorized
 
 log = logging.getLogger("edgewise.server")
+MAX_BODY_BYTES = 32 * 2**20
+"""Less than a value may have, since the body is read before its signature can be checked."""
 SCRIPT_SECONDS = 30
 _HEADERS = {"secret": "X-Webhook-Secret", "hmac": "X-Hub-Signature-256"}
 _TOKEN = WebhookAuth(type="token")
@@ -62,7 +64,7 @@ class Webhooks:
         given = request.headers.get(header, "")
         if auth.type == "secret" and not any(is_same(each, _secret(auth)) for each in (given, bearer(request.headers))):
             return unauthorized(f"the webhook's secret in {header}")
-        body = await read_body(request) if request.method != "GET" else b""
+        body = await read_body_up_to(request, MAX_BODY_BYTES) if request.method != "GET" else b""
         if auth.type == "hmac" and not _is_signed(auth, body or request.scope["query_string"], given):
             return unauthorized(f"a valid signature in {header}")
         return await self._start(entry, request, await _input_of(request, body), has_token)

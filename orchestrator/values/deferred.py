@@ -1,11 +1,14 @@
 """Fields of a model whose values are fetched when they are first read."""
 
 import inspect
-from collections.abc import Callable, Generator
-from typing import Annotated, Any
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import SerializerFunctionWrapHandler, WrapSerializer
+from pydantic_core import PydanticSerializationError
 
+from edgewise.orchestrator.errors import EdgewiseError
 from edgewise.orchestrator.models import Model
 
 
@@ -55,6 +58,27 @@ class WithDeferred(Model):
     def __iter__(self) -> Generator[tuple[str, Any], None, None]:
         for name, value in super().__iter__():
             yield name, fetched(value)
+
+    if not TYPE_CHECKING:  # Type checkers are to see pydantic's signatures.
+
+        def model_dump(self, **options):
+            with _own_errors():
+                return super().model_dump(**options)
+
+        def model_dump_json(self, **options):
+            with _own_errors():
+                return super().model_dump_json(**options)
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    """Pydantic wraps whatever a serializer raises, and callers expect `Unavailable` and its like."""
+    try:
+        yield
+    except PydanticSerializationError as error:
+        if isinstance(error.__cause__, EdgewiseError):
+            raise error.__cause__ from None
+        raise
 
 
 def _fetching_property(name: str) -> property:

@@ -8,11 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from edgewise import ConfigurationError, InvalidInput, InvalidWorkflow, NotFound, Unavailable
+from edgewise.cli.checkup import workers as checkup
+from edgewise.orchestrator.metrics import exposition
 from edgewise.orchestrator.store import tables
 from edgewise.orchestrator.store.database import Database
 from tests.support.graphs import chain, flow, n
@@ -197,3 +200,33 @@ def test_retention_removes_old_runs_with_their_events_and_definitions(stepper):
         assert [connection.execute(t.select()).all() for t in (tables.runs, tables.events, tables.definitions)] == [
             []
         ] * 3
+
+
+def test_a_run_that_sql_refuses_is_reported_and_holds_up_no_other(stepper, database_url):
+    refuse = {
+        "sqlite": "CREATE TRIGGER picky BEFORE INSERT ON edgewise_runs WHEN NEW.workflow = 'bad' "
+        "BEGIN SELECT RAISE(ABORT, 'picky'); END",
+        "postgresql": "ALTER TABLE edgewise_runs ADD CONSTRAINT picky CHECK (workflow <> 'bad')",
+    }
+    allow = {"sqlite": "DROP TRIGGER picky", "postgresql": "ALTER TABLE edgewise_runs DROP CONSTRAINT picky"}
+    dialect = database_url.partition(":")[0]
+    with stepper.engine.store.open().transaction() as connection:
+        connection.exec_driver_sql(refuse[dialect])
+    before, bad, after = [stepper.run(constant(1, name)).id for name in ("good", "bad", "good")]
+    stepper.archive()
+    assert stepper.engine.live.among([before, bad, after]) == {bad}
+    (finding,) = checkup.archive(stepper.connection)
+    assert (finding.status, bad in finding.message, "picky" in finding.message) == ("problem", True, True)
+    assert b"edgewise_runs_refused 1.0" in exposition(stepper.connection)
+    with stepper.engine.store.open().transaction() as connection:
+        connection.exec_driver_sql(allow[dialect])
+    stepper.make_due("ended")
+    assert stepper.leftovers() == []
+    assert stepper.client.get(bad).output == 1
+
+
+def test_a_database_that_is_not_utf_8_is_refused(postgres):
+    with psycopg.connect(postgres.url("postgres"), autocommit=True) as connection:
+        connection.execute("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    with pytest.raises(ConfigurationError, match="its encoding is LATIN1, and Edgewise needs UTF8"):
+        Database(postgres.url("latin"))

@@ -63,7 +63,7 @@ export function dataflowOf(structure: Structure, run: Snapshot) {
   function valueOn(edge: WorkflowEdge): Json {
     const [source, arm] = [node(edge.source), structure.armEntered(edge)];
     if (!arm) return source.outputs ? (source.outputs[handleOf(edge)] ?? null) : source.output;
-    if (arm.containerType === "loop") return source.item === undefined ? "(over 16 KB, so not kept)" : source.item;
+    if (arm.containerType === "loop") return source.item;
     if (arm.containerType === "try_catch" && arm.label === "catch") return { error: caughtBy(arm.container) };
     return inputsOf(arm.container)[0] ?? null;
   }

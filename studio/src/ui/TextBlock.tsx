@@ -1,7 +1,7 @@
 import { useMemo, useState } from "react";
 import { stringify } from "../json";
 
-/** A value may have 32 MB, and laying that out would freeze the page. */
+/** A value may have 256 MB, and laying that out would freeze the page. */
 const FIRST_SHOWN = 20_000;
 
 export function TextBlock({ title, text }: { title: string; text: string }) {
