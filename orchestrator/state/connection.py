@@ -6,7 +6,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any, cast
 
 import redis
@@ -178,7 +178,7 @@ class Connection:
     def _format_of_libraries(self) -> int:
         """Format 1 notes itself only when its Lua is loaded, and that outlasts a flush."""
         is_of_format_1 = any(not re.match(r"edgewise_f\d+_", name) for name in self._library_names())
-        return 1 if is_of_format_1 and self.command("EXISTS", Key.RUNS) else FORMAT
+        return 1 if is_of_format_1 else FORMAT
 
     def ensure_format(self) -> None:
         try:
@@ -204,8 +204,15 @@ class Connection:
         """Those of earlier releases. A process that still uses one loads it again, if it knows the format."""
         for name in self._library_names():
             if name != self.library.name:
-                with suppress(Unavailable):  # Another worker was quicker.
-                    self.command("FUNCTION", "DELETE", name)
+                self._drop_library(name)
+
+    def _drop_library(self, name: str) -> None:
+        try:
+            self.command("FUNCTION", "DELETE", name)
+        except Unavailable:
+            is_harmless = name.startswith(f"edgewise_f{FORMAT}_")
+            if not is_harmless and name in self._library_names():  # If it is gone, another worker was quicker.
+                raise
 
     def new_connection(self) -> AbstractConnection:
         return cast(AbstractConnection, self.pool.connection_class(**self.pool.connection_kwargs))

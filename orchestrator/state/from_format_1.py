@@ -20,6 +20,8 @@ CHANGED_KEYS: dict[str, Kind] = {
     Key.MAIL: "zset",
 }
 """Each is followed by a run's id, or by a longer id that starts with one."""
+TELLING_FIELD = "createdAt"
+"""Every scope of format 1 has it, and no later one."""
 _VALUE_FIELD = re.compile(r"input|v\d+\.\d+|item\d+")
 _NODE_FIELD = re.compile(r"([a-z])(\d+)")
 _UNUSED_FIELD = re.compile(r"large|createdAt|slot|edgewise\..*")  # Turns count from the queues' own state now.
@@ -28,6 +30,8 @@ _STEP_ARGUMENTS = {"settle": ["node"], "stop": ["force"], "pass_over": ["last", 
 
 
 def agenda_step(old: str) -> str:
+    if old.startswith("{"):  # It has been rewritten already.
+        return old
     name, scope, cursor, *arguments = decode(old)
     named = dict(zip(_STEP_ARGUMENTS.get(name, []), arguments, strict=False))
     return dumps({"name": name, "scope": scope, "cursor": cursor, **named})
@@ -95,10 +99,10 @@ class _Run:
                 continue
             if field == "hasRemains":
                 new["hasResumable"] = value
-            elif not _VALUE_FIELD.fullmatch(field):
-                new[field] = self._other_field(scope_id, field, value)
-            elif value:  # An item was empty if it was too large to show.
+            elif _VALUE_FIELD.fullmatch(field):  # An item that was too large to show stays empty, to hide earlier ones.
                 new[field] = self._value(value)
+            else:
+                new[field] = self._other_field(scope_id, field, value)
         return new
 
     def _other_field(self, scope_id: str, field: str, value: str) -> str:

@@ -94,7 +94,7 @@ class _Migration:
         runs = {run_id: kinds for run_id, kinds in self._keys_by_run().items() if run_id not in done}
         log.info("migrating %d run(s) in Redis to format %d", len(runs), FORMAT)
         for run_id, kinds in runs.items():
-            if not self._replace(run_id, kinds, self._rewritten(run_id, read_keys(connection, kinds))):
+            if not self._migrate_run(run_id, kinds):
                 return
         if "agenda" not in done:
             steps = connection.command("LRANGE", Key.AGENDA, 0, -1)
@@ -102,10 +102,15 @@ class _Migration:
             self._replace("agenda", {Key.AGENDA: "list"}, {Key.AGENDA: agenda})
         connection.call("end_migration", self._token)
 
-    def _rewritten(self, run_id: str, old: Dump) -> Dump:
+    def _migrate_run(self, run_id: str, kinds: dict[str, Kind]) -> bool:
+        """Returns False if it finds that another process has taken over."""
+        old = read_keys(self._connection, kinds)
         if Key.SCOPE + run_id not in old:  # Someone deleted the run, and left some of its keys.
-            return {}
-        return from_format_1.run(run_id, old, self._put)
+            return self._replace(run_id, kinds, {})
+        # Asked after the reading, since another process may have migrated the run in the middle of that.
+        if not self._connection.command("HEXISTS", Key.SCOPE + run_id, from_format_1.TELLING_FIELD):
+            return True
+        return self._replace(run_id, kinds, from_format_1.run(run_id, old, self._put))
 
     def _keys_by_run(self) -> dict[str, dict[str, Kind]]:
         runs: dict[str, dict[str, Kind]] = defaultdict(dict)

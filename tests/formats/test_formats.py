@@ -1,8 +1,6 @@
 """Data that any release has stored must open whole."""
 
 import json
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,10 +8,10 @@ import pytest
 from edgewise import ConfigurationError, Run
 from edgewise.orchestrator.state.layout import FORMAT
 from edgewise.orchestrator.store.tables import REVISION
+from tests.formats.loading import load_redis, load_sqlite
 from tests.support.graphs import flow, n
 
 FIXTURES = sorted(Path(__file__).parent.glob("*.json"))
-WRITERS = {"string": "SET", "hash": "HSET", "list": "RPUSH", "set": "SADD", "zset": "ZADD"}
 
 
 def test_the_current_formats_have_a_fixture():
@@ -23,13 +21,8 @@ def test_the_current_formats_have_a_fixture():
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
 def test_every_run_in_it_can_be_read_and_finished(real_stepper, tmp_path, path):
     stepper, fixture = real_stepper, json.loads(path.read_bytes())
-    with closing(sqlite3.connect(tmp_path / "edgewise.db")) as database:
-        database.executescript("\n".join(fixture["sql"]))
-    for key, kind, seconds_left, contents in fixture["redis"]:
-        values = [contents] if kind == "string" else contents[::-1] if kind == "zset" else contents
-        stepper.redis(WRITERS[kind], key, *values)
-        if seconds_left > 0:
-            stepper.redis("EXPIRE", key, seconds_left)
+    load_sqlite(tmp_path / "edgewise.db", fixture["sql"])
+    load_redis(stepper.redis, fixture["redis"])
 
     for summary in stepper.engine.summaries(None, None, None, 99):
         run = Run(stepper.engine, summary.id)
