@@ -21,6 +21,7 @@ from edgewise.orchestrator.jsontext import MAX_DEPTH, NotJson
 from edgewise.orchestrator.values.codecs import Codec, Refusal, codec_of_class
 from edgewise.orchestrator.values.comparing import IS_ITERATOR, IS_SECRET, NOT_FINITE, SECRET_TYPES, StandIn
 from edgewise.orchestrator.values.plain import MAX_DIGITS, TOO_LARGE, are_plain
+from edgewise.orchestrator.values.turns import turn_for
 
 MAX_VALUE_BYTES = 256 * 2**20
 _PIECE = 3 * 2**17
@@ -154,15 +155,17 @@ class _Writer:
 
     def _write_text(self, text: str) -> None:
         self._add(b'"')
-        for start in range(0, len(text), _PIECE):
-            piece = str.__getitem__(text, slice(start, start + _PIECE))  # A subclass may slice in its own way.
-            self._add(_plain_json(piece)[1:-1])
+        with turn_for(len(text)):
+            for start in range(0, len(text), _PIECE):
+                piece = str.__getitem__(text, slice(start, start + _PIECE))  # A subclass may slice in its own way.
+                self._add(_plain_json(piece)[1:-1])
         self._add(b'"')
 
     def _write_bytes(self, data: bytes | bytearray) -> None:
         self._add(b'"')
-        for start in range(0, len(data), _PIECE):
-            self._add(base64.b64encode(data[start : start + _PIECE]))
+        with turn_for(len(data)):
+            for start in range(0, len(data), _PIECE):
+                self._add(base64.b64encode(data[start : start + _PIECE]))
         self._add(b'"')
 
     def _write_number(self, number: float) -> None:

@@ -19,6 +19,7 @@ from urllib.parse import quote, unquote
 from edgewise.orchestrator.errors import EdgewiseError
 from edgewise.orchestrator.values.secrets import PREFIX, secrets, until_forgotten
 from edgewise.orchestrator.values.spellings import DISTINCTIVE, parsed, parts, spellings
+from edgewise.orchestrator.values.turns import turn_for
 
 MARK = b"\x03"
 """Every mark starts with this."""
@@ -57,7 +58,8 @@ class _Edit(NamedTuple):
 
 def conceal(json: bytes) -> bytes:
     """The JSON with a mark in place of each secret. Marks and references that it holds already stay as they are."""
-    found = [needle for needle in _needles() if needle in json]
+    with turn_for(len(json)):
+        found = [needle for needle in _needles() if needle in json]
     if not found:
         return json
     view, result, done = memoryview(json), bytearray(), 0
