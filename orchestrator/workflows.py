@@ -82,7 +82,7 @@ class Workflows:
     def current_version(self, name: str) -> Version:
         """Leaves its plan in Redis."""
         version = self.current.get(name) if could_be_a_name(name) else None
-        return version or self._make_current(name, compile_plan(self.ir(name).encode(), self.catalog()))
+        return version or self._make_current(name, compile_plan(self.ir(name).encode(), self.catalog(), is_saved=True))
 
     def directory(self) -> Directory:
         """The triggers of all workflows. While SQL is down, as they last were."""

@@ -17,10 +17,6 @@ from edgewise.orchestrator.state.outcomes import Child, Failure, Suspension
 from edgewise.orchestrator.state.signals import Signal
 
 
-class Deadlock(NonRetryableError):
-    pass
-
-
 class NestedTooDeep(NonRetryableError):
     pass
 
@@ -47,8 +43,6 @@ def _resume(ctx: Call, child: _Started, signals: list[Signal]) -> Any:
     if signal["kind"] == "too_deep":
         depth = int(signal["result"])
         raise NestedTooDeep(f"starting {child['workflow']!r} would nest workflows more than {depth} deep")
-    if signal["kind"] == "deadlock":
-        raise Deadlock(f"{child['workflow']!r} could never start: the runs that wait for it fill its concurrency limit")
     if not child["awaited"]:
         return {"id": child["id"], "instanceId": child["id"]}
     if signal["kind"] == "resumed":

@@ -12,6 +12,7 @@ from edgewise.orchestrator.planning.behaviour import Catalog
 from edgewise.orchestrator.planning.bindings import Binder, Bindings
 from edgewise.orchestrator.planning.graph import Graph, Vertex
 from edgewise.orchestrator.planning.layout import Layout
+from edgewise.orchestrator.planning.limit_order import check_limit_order
 from edgewise.orchestrator.planning.triggers import triggers_of
 from edgewise.orchestrator.views import WorkflowTrigger
 
@@ -37,7 +38,9 @@ def collector_paused() -> Iterator[None]:
 
 
 @collector_paused()
-def analyse(definition: bytes, catalog: Catalog, *, allow_unknown_types: bool = False) -> Analysis:
+def analyse(
+    definition: bytes, catalog: Catalog, *, allow_unknown_types: bool = False, is_saved: bool = False
+) -> Analysis:
     """Raises InvalidWorkflow with every fault of the definition, which is JSON in either format."""
     reading = _read(definition, catalog)
     if reading.workflow:
@@ -46,6 +49,8 @@ def analyse(definition: bytes, catalog: Catalog, *, allow_unknown_types: bool = 
             reading.problems[:] = [each for each in reading.problems if each.code != "unknown_type"]
         layout = Layout(graph)
         binder = Binder(graph, layout)
+        if not is_saved:  # One that was saved without this check must keep starting.
+            check_limit_order(graph, layout)
         triggers = [] if reading.problems else triggers_of(graph)
         if not reading.problems:
             return Analysis(reading, graph, layout, binder.bindings, triggers)

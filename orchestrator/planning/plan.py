@@ -45,10 +45,10 @@ class Plan:
         return hashlib.sha256("\n".join(self.fields.values()).encode()).hexdigest()[:32]
 
 
-def compile_plan(definition: bytes, catalog: Catalog) -> Plan:
+def compile_plan(definition: bytes, catalog: Catalog, *, is_saved: bool = False) -> Plan:
     """Raises InvalidWorkflow with every fault of the definition, which is JSON in either format."""
     with collector_paused():
-        analysis = analyse(definition, catalog)
+        analysis = analyse(definition, catalog, is_saved=is_saved)
         return Plan(analysis.graph.workflow, _Compiler(analysis).records(), analysis.triggers)
 
 

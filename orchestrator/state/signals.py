@@ -8,7 +8,7 @@ from edgewise.orchestrator.jsontext import decode
 class Signal(TypedDict):
     """A timer has only `kind`; an event has `result` too; an arm or a child run has `outcome` and `error` as well."""
 
-    kind: Literal["timer", "event", "arm", "child", "too_deep", "deadlock", "resumed"]
+    kind: Literal["timer", "event", "arm", "child", "too_deep", "resumed"]
     slot: int
     outcome: Literal["succeeded", "failed", "halted", "canceled"]
     """An arm that a `break` ended has halted."""

@@ -203,19 +203,6 @@ def test_a_node_that_its_own_run_holds_back_leaves_the_shared_slot_to_others(ste
     assert (held.snapshot().status, stepper.leftovers()) == ("succeeded", [])
 
 
-@pytest.mark.parametrize(("limit", "status"), [(2, "failed"), (3, "succeeded")])
-def test_a_workflow_that_would_wait_for_its_own_slot_fails(stepper, limit, status):
-    nodes = (
-        n("more", "condition", condition="trigger > 0"),
-        n("again", "sub_workflow", workflowId="rec", input="{{trigger - 1}}"),
-    )
-    stepper.client.save(flow(*nodes, edges="more:true>again", name="rec", settings={"concurrency": {"limit": limit}}))
-    run = stepper.client.enqueue("rec", 2)
-    stepper.run_all()
-    assert (run.snapshot().status, stepper.leftovers()) == (status, [])
-    assert status == "succeeded" or "could never start" in run.snapshot().error.message
-
-
 def test_a_resumed_run_still_waits_for_its_time(stepper):
     run = stepper.client.enqueue(flow(ADD), 1, delay="1 hour")
     run.cancel()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from edgewise.cli.checkup import database, redis_server, workers
+from edgewise.cli.checkup import database, limits, redis_server, workers
 from edgewise.orchestrator.errors import EdgewiseError
 from edgewise.orchestrator.settings import default_database_url
 from edgewise.workers.preflight import Finding
@@ -25,6 +25,7 @@ def examine() -> Iterator[Finding]:
         yield from _guarded("sql.shared", database.shared(connection, database_url, opened))
         yield from _guarded("workers", workers.examine(connection, opened))
         yield from _guarded("workers.archive", workers.archive(connection))
+        yield from _guarded("limits", limits.examine(connection))
 
 
 def _guarded(check: str, findings: Iterator[Finding]) -> Iterator[Finding]:

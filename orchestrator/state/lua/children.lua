@@ -1,7 +1,6 @@
 -- Runs that a node starts.
 local Children = ...
 local Limits = require('limits')
-local Plans = require('plans')
 local Resume = require('resume')
 local Runs = require('runs')
 local Scopes = require('scopes')
@@ -17,7 +16,6 @@ end
 local function create(node, order, input, depth)
   local run = node.scope.run
   local child = Runs.create(order.id, order, input, { priority = run.fields.priority, keys = order.keys })
-  Runs.admit(child)
   State.put(child, 'depth', depth)
   State.put(child, 'parentId', run.id)
   State.put_for(node, Field.CHILD, order.id)
@@ -35,13 +33,18 @@ function Children.start(node, order, input)
     if Runs.has_ended(child) then Resume.run(child) end
   else
     if order.plan == '' then return '{"kind":"resumed"}' end -- It has been archived again since the node put it back.
-    if order.awaited and Limits.is_held_above(run, Plans.record(order.plan, 'root').limits, order.keys) then
-      return '{"kind":"deadlock"}'
-    end
     child = create(node, order, input, depth)
   end
   wait.had_child = true
-  if not order.awaited then return end
-  State.put(child, 'waiter', node.ref)
-  wait.children, wait.child = wait.children + 1, order.id
+  if order.awaited then
+    State.put(child, 'waiter', node.ref)
+    wait.children, wait.child = wait.children + 1, order.id
+  end
+  -- Only now can it borrow from those who wait for it. One that was resumed by itself has lined up without them.
+  if State.get(child, 'held') == 'limit' then
+    Limits.release(child)
+    Runs.admit(child)
+  elseif child.is_new then
+    Runs.admit(child)
+  end
 end

@@ -23,6 +23,11 @@ function Scopes.visit_nodes(scope, step, visit)
   return true
 end
 
+-- The node that waits for the scope to end, if any does: the container of an arm, or the node that awaits a run.
+function Scopes.waiter_of(scope)
+  return scope.owner or Runs.waiter_of(scope)
+end
+
 -- Opening -------------------------------------------------------------------------------------------------------
 
 function Scopes.open(scope, input)

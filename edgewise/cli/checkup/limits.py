@@ -1,0 +1,52 @@
+"""Finding runs that wait for each other's slots of concurrency limits."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal, TypedDict
+
+from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.layout import Key
+from edgewise.workers.preflight import Finding
+
+_SHOWN_RUNS = 10
+
+
+class _Wait(TypedDict):
+    """As limits.lua notes it."""
+
+    run: str
+    key: str
+    limit: int
+    loan: str | Literal[False]
+    held: dict[str, str]
+    """Each holder that waits for this one, with the key of the limit or the loan that its slot is from."""
+
+
+def examine(connection: Connection) -> Iterator[Finding]:
+    waits = [decode(each) for each in connection.command("HVALS", Key.NESTED_WAITS)]
+    runs = sorted({wait["run"] for wait in _stuck(waits)})
+    if not runs:
+        yield Finding("limits", "ok", "no runs wait for each other's slots")
+        return
+    shown = ", ".join(runs[:_SHOWN_RUNS])
+    message = f"{len(runs):,} run(s) wait for slots whose holders wait for each other: {shown}"
+    fix = "cancel these one at a time until the rest go on, and resume them; nest limits in the same order everywhere"
+    yield Finding("limits", "problem", message, fix)
+
+
+def _stuck(waits: list[_Wait]) -> list[_Wait]:
+    """Drops the waits that a slot can still reach, until those that are left hold each other up."""
+    while True:
+        holders = {holder: key for wait in waits for holder, key in wait["held"].items()}
+        held_up = Counter(holders.values())
+        left = [wait for wait in waits if _has_no_way(wait, held_up)]
+        if len(left) == len(waits):
+            return left
+        waits = left
+
+
+def _has_no_way(wait: _Wait, held_up: Counter[str]) -> bool:
+    if wait["loan"] and not held_up[wait["loan"]]:
+        return False
+    return held_up[wait["key"]] >= wait["limit"]
