@@ -74,6 +74,8 @@ class Node(Source):
         retries: int | None = None,
         retry_delay: Duration | None = None,
         backoff: Backoff | None = None,
+        max_delay: Duration | None = None,
+        jitter: bool | float | None = None,
         timeout: Duration | None = None,
         continue_on_error: bool | None = None,
         queue: str | None = None,
@@ -84,6 +86,8 @@ class Node(Source):
             retries=retries,
             retryDelayMs=retry_delay,
             backoff=backoff,
+            maxDelay=max_delay,
+            jitter=jitter,
             timeoutMs=timeout,
             continueOnError=continue_on_error,
         )

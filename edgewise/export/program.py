@@ -14,7 +14,6 @@ class Step(NamedTuple):
 
     vertex: Vertex
     retries: int
-    delay_ms: int
     timeout_ms: int | None
     """None where the definition sets none."""
 

@@ -63,6 +63,8 @@ def describe_own_config(behaviour: Behaviour, params: Params) -> None:
     keys = ("retryLimit", "retryDelay", "backoff", "timeout")
     require_written_out(behaviour, params, *keys)
     limit, delay, backoff, timeout = map(params.get, keys)
+    if is_blank(delay):
+        delay = None
     with suppress(ValidationError):  # The signature reports these.
-        retries = {"limit": limit, "delay": delay or 0, "backoff": backoff} if limit else None
+        retries = {"limit": limit, "delay": delay, "backoff": backoff} if limit else None
         behaviour.config = Config.model_validate({"retries": retries, "timeout": timeout})

@@ -1,5 +1,6 @@
 """Sending email through Resend: https://resend.com/docs/api-reference/emails/send-email"""
 
+import hashlib
 import html as markup
 import os
 from collections.abc import Sequence
@@ -68,7 +69,11 @@ async def send_email(
     text: str | None = None,
     api_key: str | None = None,
 ) -> Any:
-    """Sends an email through Resend, once however often it is retried. Outputs `{id}`.
+    """Sends an email through Resend, and outputs `{id}`.
+
+    Resend remembers an email for 24 hours, and within that time a retry or a resume of the node does not send it again.
+    A later one can, if the first was sent and its answer was lost. An email whose addresses, subject or body have
+    changed is another email and is sent, so work out a time or a random value in an earlier node.
 
     `from` and `apiKey` default to `env.RESEND_FROM` and `env.RESEND_API_KEY`. Resend needs a body, so without
     `html` or `text` the subject is the text. Values placed inside `html` are escaped.
@@ -77,13 +82,14 @@ async def send_email(
 
     email = {"from": _or_env(from_, "from", "RESEND_FROM"), "to": to, "subject": subject, "html": html}
     email["text"] = text if text or html else subject
+    body = dumps({key: value for key, value in email.items() if value is not None}).encode()
     headers = [
         ("authorization", f"Bearer {_or_env(api_key, 'apiKey', 'RESEND_API_KEY')}"),
         ("content-type", "application/json"),
-        ("idempotency-key", ctx.idempotency_key),
+        # Resend refuses a key that it has seen with another email, which a retry or a resume can bring.
+        ("idempotency-key", f"{ctx.idempotency_key}/{hashlib.sha256(body).hexdigest()[:32]}"),
     ]
     url = f"{os.environ.get(URL_SETTING, 'https://api.resend.com').rstrip('/')}/emails"
-    body = dumps({key: value for key, value in email.items() if value is not None}).encode()
     answer = await client.send("POST", url, headers, body)
     # That conflict means that an earlier attempt is still being sent.
     raise_for_status(answer, f"POST {url}", may_pass=b"concurrent_idempotent_requests" in answer.body)

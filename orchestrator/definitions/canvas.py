@@ -12,19 +12,30 @@ from edgewise.orchestrator.definitions.triggers import Trigger
 
 IR_KEYS = {"data": "params", "config": "settings", "label": "sourceHandle"}
 """The IR's keys of a node or an edge, and what a canvas calls them."""
+_RETRY_FIELDS = {"retries", "retry_delay_ms", "backoff", "max_delay", "max_delay_ms", "jitter"}
 
 
 class NodeSettings(ir.FlowControl):
     retries: ir.Count | None = None
     retry_delay_ms: Duration | None = None
     backoff: ir.Backoff | None = None
+    max_delay: Duration | None = None
+    max_delay_ms: Duration | None = None
+    """The same, spelled like the canvas's other durations."""
+    jitter: ir.Jitter | None = None
     timeout_ms: Timeout | None = None
     continue_on_error: bool | None = None
 
     def to_config(self) -> dict[str, Any] | None:
-        retries = {"limit": self.retries or 0, "delay": self.retry_delay_ms or 0, "backoff": self.backoff}
+        retries = {
+            "limit": self.retries or 0,
+            "delay": self.retry_delay_ms,
+            "backoff": self.backoff,
+            "maxDelay": self.max_delay_ms if self.max_delay is None else self.max_delay,
+            "jitter": self.jitter,
+        }
         config = {
-            "retries": retries if self.model_fields_set & {"retries", "retry_delay_ms", "backoff"} else None,
+            "retries": retries if self.model_fields_set & _RETRY_FIELDS else None,
             "timeout": self.timeout_ms,
             "continueOnError": self.continue_on_error,
             "queue": self.queue,

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
 
 from edgewise.orchestrator.definitions.durations import Duration, Timeout
 from edgewise.orchestrator.definitions.triggers import Trigger
@@ -28,11 +28,20 @@ def check_queue_name(name: str) -> str:
     return name
 
 
+def _check_jitter(jitter: Any) -> Any:
+    if not isinstance(jitter, int | float) or not 0 <= jitter <= 1:
+        raise ValueError("should be true, false or a fraction from 0 to 1")
+    return jitter
+
+
 Name = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]*$")]
 Count = Annotated[int, Field(ge=0, le=1_000_000, strict=True)]
 Priority = Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY, strict=True)]
 QueueName = Annotated[str, AfterValidator(check_queue_name)]
 Backoff = Literal["constant", "linear", "exponential"]
+Jitter = Annotated[
+    Any, PlainValidator(_check_jitter), WithJsonSchema({"type": ["boolean", "number"], "minimum": 0, "maximum": 1})
+]
 Kind = Literal["workflow", "script"]
 Params = Annotated[dict[str, Any], BeforeValidator(lambda params: {} if params is None else params)]
 
@@ -45,8 +54,10 @@ class Open(Model):
 
 class Retries(Closed):
     limit: Count
-    delay: Duration = 0
+    delay: Duration | None = None
     backoff: Backoff | None = None
+    max_delay: Duration | None = None
+    jitter: Jitter | None = None
 
 
 class ConcurrencyLimit(Closed):

@@ -14,6 +14,7 @@ from edgewise.orchestrator.planning.bindings import Binding
 from edgewise.orchestrator.planning.graph import Link, Vertex
 from edgewise.orchestrator.planning.layout import Region
 from edgewise.orchestrator.planning.limits import KeySource, declared_in, records_of
+from edgewise.orchestrator.planning.retries import schedule_of
 from edgewise.orchestrator.views import WorkflowTrigger
 
 _FEW_INPUTS = 8  # More than this do not pass through Lua, which would hold up Redis while it copies them.
@@ -194,7 +195,7 @@ class _Compiler:
             "arms": [self._region_record(region) for region in arms or ()],
         }
         if retries:
-            record |= {"delay": milliseconds(retries.delay), "backoff": retries.backoff or "constant"}
+            record |= {key: value for key, value in schedule_of(retries)._asdict().items() if value is not None}
         return record | {key: value for key, value in optional.items() if value}
 
     def _job(self, vertex: Vertex, timeout: int, reads: dict[tuple[int, int | str], int]) -> dict[str, Any]:

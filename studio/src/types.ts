@@ -5,7 +5,13 @@ export type Position = { x: number; y: number };
 export type Duration = number | string;
 
 export interface NodeConfig {
-  retries?: { limit: number; delay?: Duration; backoff?: "constant" | "linear" | "exponential" };
+  retries?: {
+    limit: number;
+    delay?: Duration;
+    backoff?: "constant" | "linear" | "exponential";
+    maxDelay?: Duration;
+    jitter?: boolean | number;
+  };
   timeout?: Duration;
   continueOnError?: boolean;
   [other: string]: unknown;

@@ -228,6 +228,15 @@ CASES = {
             put("out", ["{{third}}", "{{flaky.status}}"]),
         )
     ),
+    "a cap and jitter shorten the waits between retries": Case(
+        chain(
+            js(
+                "third",
+                "if (ctx.attempt < 3) throw new Error('again'); return ctx.attempt",
+                {"retries": 2, "retryDelayMs": "2 days", "backoff": "exponential", "maxDelay": 20, "jitter": True},
+            )
+        )
+    ),
     "retries run out": Case(
         chain(visit("down", "status/503?run=", {"retries": 2, "retryDelayMs": 5, "backoff": "exponential"})),
         status="failed",

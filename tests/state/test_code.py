@@ -146,6 +146,22 @@ def test_an_email_keeps_its_idempotency_key_and_escapes_values_in_markup(fake_st
     assert json.loads(first["body"])["html"] == "<p>&lt;b&gt;</p>"
 
 
+def test_a_resumed_email_gets_another_key_only_if_it_has_changed(fake_stepper, resend, monkeypatch):
+    monkeypatch.setenv("EDGEWISE_RESEND_URL", f"{resend.url}/status/500?")
+    run = fake_stepper.enqueue(flow(n("m", "resend_send_email", to="a@example.com", subject="s")))
+    fake_stepper.run_all()
+    run.resume()
+    fake_stepper.run_all()
+    monkeypatch.setattr(
+        "edgewise.nodes.builtin.resend.env", lambda: {"RESEND_FROM": "b@a.example", "RESEND_API_KEY": "k"}
+    )
+    run.resume()
+    fake_stepper.run_all()
+    first, same, changed = (request["headers"]["idempotency-key"] for request in resend.requests)
+    assert first == same != changed
+    assert len(changed) <= 256
+
+
 @pytest.mark.parametrize(
     "condition",
     [

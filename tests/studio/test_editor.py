@@ -204,6 +204,8 @@ def test_forms_write_lists_expressions_and_settings(editor):
     page.get_by_text("Retries and timeout").click()
     field(page, "Limit").first.fill("3")
     field(page, "Backoff").select_option(label="linear")
+    field(page, "Max delay").fill("1m")
+    field(page, "Jitter").fill("0.5")
     field(page, "Timeout").fill("5s")
     add(page, "switch")
     field(page, "Value").fill("{{trigger.kind}}")
@@ -222,7 +224,10 @@ def test_forms_write_lists_expressions_and_settings(editor):
     workflow = downloaded(page)
     _, request, route = workflow["nodes"]
     assert request["data"] == {"url": "https://shop.example", "method": "{{trigger.method}}"}
-    assert request["config"] == {"retries": {"limit": 3, "backoff": "linear"}, "timeout": "5s"}
+    assert request["config"] == {
+        "retries": {"limit": 3, "backoff": "linear", "maxDelay": "1m", "jitter": 0.5},
+        "timeout": "5s",
+    }
     assert route["data"]["cases"] == [{"equals": BIG, "handle": 'a "new" one'}]
     assert wires(workflow) == [("route", 'a "new" one', "parallel_1"), ("parallel_1", None, "http_request_1")]
     assert workflow["entryNodeId"] == "route"

@@ -20,6 +20,7 @@ from edgewise.orchestrator.planning.analysis import Analysis
 from edgewise.orchestrator.planning.behaviour import DEFAULT_TIMEOUT_MS
 from edgewise.orchestrator.planning.bindings import Bindings
 from edgewise.orchestrator.planning.graph import Vertex
+from edgewise.orchestrator.planning.retries import schedule_of
 
 Build = Callable[[Translator], str]
 
@@ -99,12 +100,14 @@ class Site:
         config, behaviour = self.vertex.config, self.vertex.behaviour
         policy: dict[str, Any] = {}
         if config and (retries := config.retries) and retries.limit:
-            policy |= {"retries": retries.limit, "delayMs": milliseconds(retries.delay), "backoff": retries.backoff}
+            schedule = schedule_of(retries)
+            policy |= {"retries": retries.limit, "delayMs": schedule.delay or None, "backoff": retries.backoff}
+            policy |= {"maxDelayMs": schedule.max_delay, "jitter": schedule.jitter}
         if config and config.timeout:
             policy["timeoutMs"] = milliseconds(config.timeout)
         elif behaviour.timeout_ms != DEFAULT_TIMEOUT_MS:
             policy["timeoutMs"] = behaviour.timeout_ms
-        return {key: value for key, value in policy.items() if value}
+        return {key: value for key, value in policy.items() if value is not None}
 
     def evaluate(self, build: Build, *, as_step: bool = False, own_names: Mapping[str, str] = {}, run: str = "") -> str:
         """An expression for what `build` writes: in place if every replay gives the same, and otherwise a step."""
@@ -130,8 +133,7 @@ class Site:
         unit.steps[key] = "async " + arrow(f"{listed('{', translator.reads, '}')}, step", expression)
 
         policy = {} if self.vertex.behaviour.suspends else self.policy  # Those are retried as a whole.
-        retries, delay, timeout = policy.get("retries", 0), policy.get("delayMs", 0), policy.get("timeoutMs")
-        unit.program.steps.append(Step(self.vertex, retries, delay, timeout))
+        unit.program.steps.append(Step(self.vertex, policy.get("retries", 0), policy.get("timeoutMs")))
         self.count_operation()
         variables = (
             member(

@@ -31,7 +31,7 @@ export function directHost(
         try {
           return await attempt(steps, call, number, environment, stopping.signal);
         } catch (thrown) {
-          const delay = thrown instanceof Failure ? retryDelay(call.policy, thrown, number) : null;
+          const delay = thrown instanceof Failure ? retryDelay(call, thrown, number) : null;
           if (delay === null) throw thrown;
           await sleep(operation, delay);
         }

@@ -1,6 +1,6 @@
 // The ways in which a node can end other than with an output.
 
-import type { Policy, Value } from "./host.ts";
+import type { Call, Value } from "./host.ts";
 
 export interface NodeError {
   message: string;
@@ -61,9 +61,24 @@ export function expectBreak(thrown: unknown): true {
 
 const LONGEST_DELAY_MS = 365 * 86_400_000;
 
+/** From 0 up to 1, and the same for the same text, since a replay must wait as long as the first pass did. */
+function draw(text: string): number {
+  let state = 0;
+  for (let index = 0; index < text.length; index++) {
+    state = Math.imul(state ^ text.charCodeAt(index), 0x9e3779b1);
+    state ^= state >>> 15;
+  }
+  return (Math.imul(state, 0x9e3779b1) >>> 0) / 2 ** 32;
+}
+
+type Retried = Pick<Call, "policy" | "runId" | "nodeId" | "iteration">;
+
 /** The wait after that attempt, which counts from 1; null if it was the last. */
-export function retryDelay(policy: Policy, failure: Failure, attempt: number): number | null {
+export function retryDelay(retried: Retried, failure: Failure, attempt: number): number | null {
+  const { policy, runId, nodeId, iteration } = retried;
   if (!failure.retryable || attempt > policy.retries) return null;
   const factor = { constant: 1, linear: attempt, exponential: 2 ** Math.min(attempt - 1, 60) }[policy.backoff];
-  return Math.min(Math.max(policy.delayMs * factor, failure.leastDelayMs), LONGEST_DELAY_MS);
+  const capped = Math.min(policy.delayMs * factor, policy.maxDelayMs ?? LONGEST_DELAY_MS);
+  const leftOut = (policy.jitter ?? 0) * draw(JSON.stringify([runId, nodeId, iteration, attempt]));
+  return Math.min(Math.max(Math.ceil(capped * (1 - leftOut)), failure.leastDelayMs), LONGEST_DELAY_MS);
 }

@@ -17,6 +17,9 @@ export interface Policy {
   retries: number;
   delayMs: number;
   backoff: "constant" | "linear" | "exponential";
+  maxDelayMs?: number;
+  /** The part of each wait that may be left out. */
+  jitter?: number;
   /** For each attempt. */
   timeoutMs: number;
 }

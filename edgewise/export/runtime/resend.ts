@@ -1,6 +1,7 @@
 // Sending email through Resend.
 
 import type { Step } from "./attempt.ts";
+import { idOf } from "./digests.ts";
 import { Fault } from "./errors.ts";
 import type { Value } from "./host.ts";
 import { request } from "./http.ts";
@@ -35,6 +36,7 @@ export async function sendEmail(step: Step, params: Record<string, Value>): Prom
   if (typeof subject !== "string") throw invalid("subject", subject, "should be text");
   const html = optional("html");
   const email = { from: orEnv("from", "RESEND_FROM"), to: addressesIn(params.to), subject, html };
+  const body = { ...email, text: optional("text") ?? (html ? undefined : subject) };
   const answer = await request(
     step,
     {
@@ -42,9 +44,10 @@ export async function sendEmail(step: Step, params: Record<string, Value>): Prom
       method: "POST",
       headers: {
         authorization: `Bearer ${orEnv("apiKey", "RESEND_API_KEY")}`,
-        "idempotency-key": step.ctx.idempotencyKey,
+        // Resend refuses a key that it has seen with another email, which a retry can bring.
+        "idempotency-key": `${step.ctx.idempotencyKey}/${await idOf(body)}`,
       },
-      body: { ...email, text: optional("text") ?? (html ? undefined : subject) },
+      body,
     },
     // That conflict means that an earlier attempt is still being sent.
     (refusal) => refusal.includes("concurrent_idempotent_requests"),

@@ -128,12 +128,13 @@ export class Run {
 
   /** Retries and a timeout for a wait or a container, which a provider offers only for steps. */
   async attempts(nodeId: string, policy: Partial<Policy>, work: (run: Run) => Promise<void>): Promise<void> {
+    const retried = { policy: { ...DEFAULT_POLICY, ...policy }, runId: this.id, nodeId, iteration: this.at.iteration };
     for (let attempt = 1; ; attempt++) {
       const run = this.moved({ suffix: `${this.at.suffix}#${attempt}`, retried: { nodeId, attempt } });
       try {
         return await (policy.timeoutMs ? run.within(nodeId, policy.timeoutMs, work) : work(run));
       } catch (thrown) {
-        const delay = thrown instanceof Failure ? retryDelay({ ...DEFAULT_POLICY, ...policy }, thrown, attempt) : null;
+        const delay = thrown instanceof Failure ? retryDelay(retried, thrown, attempt) : null;
         if (delay === null) throw thrown;
         if (delay) await run.perform("retry ", nodeId, (operation) => this.host.sleep(operation, delay));
       }

@@ -26,11 +26,24 @@ function Retries.is_due(node, failure)
   return failure.retryable and retries_made(node) < node.spec.retries
 end
 
-local function delay_before(number, spec)
+local function grown_delay(number, spec)
   local delay = spec.delay or 0
   if spec.backoff == 'linear' then return delay * number end
   if spec.backoff == 'exponential' then return delay * 2 ^ math.min(number - 1, 60) end
   return delay
+end
+
+-- From 0 up to 1. Redis may seed math.random alike for every call, and runs that fail together must draw apart.
+local function draw(node)
+  return tonumber(string.sub(redis.sha1hex(node.ref .. ' ' .. node.failures), 1, 7), 16) / 16 ^ 7
+end
+
+-- Jitter only shortens, and comes after the cap, so that waits which have reached the cap still differ.
+local function next_delay(node)
+  local spec = node.spec
+  local delay = math.min(grown_delay(retries_made(node) + 1, spec), spec.max_delay or MAX_DELAY_MS)
+  if not spec.jitter then return delay end
+  return math.ceil(delay * (1 - spec.jitter * draw(node)))
 end
 
 -- Task.retry would bypass limits, and keeps the queue and time limits of the task.
@@ -51,8 +64,7 @@ end
 
 -- Returns the delay if `task` is to carry the retry.
 function Retries.start(node, failure, task)
-  local delay = delay_before(retries_made(node) + 1, node.spec)
-  delay = math.min(math.max(delay, failure.least_delay or 0), MAX_DELAY_MS)
+  local delay = math.min(math.max(next_delay(node), failure.least_delay or 0), MAX_DELAY_MS)
   node.failures, node.losses = node.failures + 1, 0
   Metrics.count('retries', node.spec.type, 1)
   Events.emit_for(node, 'node.retrying',

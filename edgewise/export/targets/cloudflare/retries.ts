@@ -23,8 +23,8 @@ function configOf({ delayMs, backoff, timeoutMs }: Policy, limit: number): Workf
   return { retries: { limit, delay: delayMs, backoff }, timeout };
 }
 
-function isOnSchedule(policy: Policy, failure: Failure, number: number): boolean {
-  return retryDelay(policy, failure, number) === retryDelay(policy, new Failure(failure.error, true), number);
+function isOnSchedule(call: Call, failure: Failure, number: number): boolean {
+  return retryDelay(call, failure, number) === retryDelay(call, new Failure(failure.error, true), number);
 }
 
 function storable(output: Value, nodeId: string): Round {
@@ -59,7 +59,7 @@ export async function runStep(
           return storable(await attempt(steps, call, number, environment, signal), nodeId);
         } catch (thrown) {
           if (!(thrown instanceof Failure)) throw thrown;
-          if (context.attempt > limit || isOnSchedule(policy, thrown, number)) throw new Error(pack(thrown));
+          if (context.attempt > limit || isOnSchedule(call, thrown, number)) throw new Error(pack(thrown));
           return { failure: pack(thrown), attempts: number };
         }
       });
@@ -76,10 +76,12 @@ export async function runStep(
     await failing.catch((thrown) => failureOf(thrown, nodeId));
   }
 
-  let ended = await round(name, 0, policy.retries);
+  // Cloudflare's schedule has neither a cap nor jitter.
+  const hasOwnSchedule = policy.maxDelayMs !== undefined || policy.jitter !== undefined;
+  let ended = await round(name, 0, hasOwnSchedule ? 0 : policy.retries);
   while ("failure" in ended) {
     const failure = failureOf(ended.failure, nodeId);
-    const delay = retryDelay(policy, failure, ended.attempts);
+    const delay = retryDelay(call, failure, ended.attempts);
     if (delay === null || signal.aborted) throw failure;
     const title = `${name} · attempt ${ended.attempts + 1}`;
     await sleep(step, `${title} · delay`, delay);

@@ -15,6 +15,7 @@ from edgewise.export.targets.triggers import Inexpressible, fired
 from edgewise.orchestrator.definitions.triggers import CronTrigger, EventTrigger
 from edgewise.orchestrator.errors import Place
 from edgewise.orchestrator.planning.graph import Vertex
+from edgewise.orchestrator.planning.retries import schedule_of
 
 _HOUR_MS = 3_600_000
 _MOST_STEPS = 1000
@@ -83,9 +84,9 @@ def _exceeded_limits(program: Program) -> Iterator[tuple[Vertex | Place, str]]:
 
 def _last_delay_ms(step: Step) -> int:
     config = step.vertex.config
-    backoff = config.retries.backoff if config and config.retries else None
-    factors: dict[str | None, int] = {"linear": step.retries, "exponential": 2 ** (step.retries - 1)}
-    return step.delay_ms * factors.get(backoff, 1)
+    assert config
+    assert config.retries
+    return schedule_of(config.retries).longest_before(step.retries)
 
 
 def _triggers(program: Program) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ async function attempted(call: Call, number: number): Promise<string> {
     return JSON.stringify(await attempt(steps, call, number, environment));
   } catch (thrown) {
     const failure = thrown as Failure;
-    const delay = retryDelay(call.policy, failure, number);
+    const delay = retryDelay(call, failure, number);
     if (delay === null) throw new NonRetriableError(pack(failure));
     throw new RetryAfterError(pack(failure), wholeSeconds(delay));
   }

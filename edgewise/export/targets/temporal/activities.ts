@@ -22,7 +22,7 @@ export async function step(call: Call): Promise<Value> {
   } catch (error) {
     if (context.cancellationSignal.aborted) throw context.cancellationSignal.reason;
     if (!(error instanceof Failure)) throw error;
-    const delayMs = retryDelay(call.policy, error, failed + 1);
+    const delayMs = retryDelay(call, error, failed + 1);
     if (delayMs !== null) context.heartbeat(failed + 1);
     throw toTemporal(error, delayMs);
   } finally {

@@ -17,8 +17,10 @@ const failure: Record<string, Schema> = {
   retries: {
     properties: {
       limit: { type: "integer", description: "Attempts after the first." },
-      delay: duration,
+      delay: { ...duration, description: "If empty, 1s for a linear or exponential backoff, and otherwise 0." },
       backoff: { enum: ["constant", "linear", "exponential"], default: "constant" },
+      maxDelay: { ...duration, description: "The longest that the backoff waits." },
+      jitter: { type: "number", description: "From 0 to 1: each wait is shortened at random by up to this part." },
     },
   },
   timeout: { ...duration, description: "For each attempt." },

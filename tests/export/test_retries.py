@@ -1,0 +1,50 @@
+"""What exported code does between a node's attempts."""
+
+import json
+
+import pytest
+
+from edgewise.export import export
+from tests.export.providers import lay_out, run
+from tests.support.graphs import flow, n
+
+pytestmark = pytest.mark.timeout(600)  # The first may have to install the packages.
+
+
+def printed(tmp_path, code):
+    lay_out("inngest", [flow(n("m", "resend_send_email", to="a@example.com", subject="s"), name="w")], tmp_path)
+    (tmp_path / "w" / "probe.ts").write_text(code)
+    return json.loads(run("node", "--import", "tsx", "probe.ts", folder=tmp_path / "w"))
+
+
+def test_a_growing_backoff_starts_at_a_second():
+    step = n("a", "step", {"retries": 2, "backoff": "linear"}, code="return 1")
+    assert "delayMs: 1000" in export(flow(step, name="w"), "temporal").files["src/workflow.ts"]
+
+
+def test_jitter_spreads_runs_but_not_replays_and_yields_to_retry_after(node, tmp_path):
+    code = """
+        import { Failure, retryDelay } from "./src/edgewise/errors.ts";
+        const policy = { retries: 9, delayMs: 1000, backoff: "exponential", maxDelayMs: 8000, jitter: 0.25 };
+        const wait = (runId, least) =>
+          retryDelay({ policy, runId, nodeId: "a", iteration: [] }, new Failure({}, true, least), 9);
+        const waits = () => Array.from({ length: 200 }, (_, index) => wait(`run-${index}`, 0));
+        console.log(JSON.stringify([waits(), waits(), wait("run", 60000)]));
+    """
+    first, replayed, asked = printed(tmp_path, code)
+    assert 6000 <= min(first) < 6200 < 7800 < max(first) <= 8000
+    assert (replayed, asked) == (first, 60_000)
+
+
+def test_an_email_gets_another_key_only_if_it_has_changed(node, tmp_path):
+    code = """
+        import { sendEmail } from "./src/edgewise/resend.ts";
+        const keys = [];
+        const fetch = async (_, { headers }) => (keys.push(headers.get("idempotency-key")), Response.json({}));
+        const step = { env: {}, ctx: { idempotencyKey: "k" }, setting: () => "http://resend.invalid", fetch };
+        const email = { to: "a@example.com", from: "b@example.com", apiKey: "key" };
+        for (const subject of ["a", "a", "b"]) await sendEmail(step, { ...email, subject });
+        console.log(JSON.stringify(keys));
+    """
+    first, same, changed = printed(tmp_path, code)
+    assert first == same != changed
