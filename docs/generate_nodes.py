@@ -44,7 +44,7 @@ def section(node):
 
 
 def page():
-    nodes = [describe(each) for _, each in sorted(declared_types().items()) if each.is_builtin]
+    nodes = [describe(each) for _, (each, *_) in sorted(declared_types().items()) if each.is_builtin]
     return "\n".join([HEAD, *map(section, nodes)])
 
 

@@ -1,6 +1,6 @@
 """Checking a definition without a server."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -10,10 +10,11 @@ from edgewise.orchestrator.definitions.reading import encode_definition
 from edgewise.orchestrator.errors import Fault, InvalidWorkflow
 from edgewise.orchestrator.planning.behaviour import NodeType
 from edgewise.orchestrator.planning.plan import compile_plan
+from edgewise.orchestrator.planning.versions import merged
 
 NodeSources = Iterable[str | PathLike[str]] | str | PathLike[str]
 
-embedded_types: dict[str, NodeType] = {}
+embedded_types: dict[str, Sequence[NodeType]] = {}
 """The types that embedded() has loaded in its workers, and so not in this process."""
 
 
@@ -28,7 +29,7 @@ def validate(definition: Any, *, nodes: NodeSources = ()) -> list[Fault]:
     """
     load_nodes(source_list(nodes))
     try:
-        compile_plan(encode_definition(definition), {**embedded_types, **declared_types()})
+        compile_plan(encode_definition(definition), merged(declared_types(), embedded_types))
     except InvalidWorkflow as invalid:
         return invalid.errors
     return []

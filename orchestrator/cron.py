@@ -6,17 +6,27 @@ are one step, so only one worker fires a tick, and the ticks of a downtime make 
 
 import logging
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from threading import Thread
+from typing import NamedTuple
 
 from edgewise.orchestrator.definitions.triggers import CronTrigger
 from edgewise.orchestrator.directory import Directory, Entry
 from edgewise.orchestrator.engine import Engine
-from edgewise.orchestrator.errors import InvalidInput, InvalidWorkflow, NotFound
+from edgewise.orchestrator.errors import EdgewiseError
 from edgewise.orchestrator.state.live import Options
 
 log = logging.getLogger("edgewise.worker")
 _LOOK_SECONDS = 0.5
-_AFTER_FAULT_SECONDS = 10
+_AFTER_FAULT_SECONDS = 1
+
+
+class Tick(NamedTuple):
+    key: str
+    entry: Entry[CronTrigger]
+    cursor: int
+    at: datetime
 
 
 class Cron:
@@ -24,30 +34,62 @@ class Cron:
         self._engine = engine
         self._directory: Directory | None = None
         self._due_at = 0.0
+        self._aside: Thread | None = None
+        self._faults: dict[str, str] = {}
+        """What was last logged about each schedule that cannot start."""
 
     def fire_due(self) -> float:
         """Returns the seconds until it should be called again."""
         directory = self._engine.workflows.directory()
         if directory is not self._directory or time.monotonic() >= self._due_at:
-            now, cursors = self._engine.workflows.current.cursors(directory.schedules)
-            began = time.monotonic()
-            waits = [
-                self._check(*pair, cursor, now)
-                for pair, cursor in zip(directory.schedules.items(), cursors, strict=True)
-            ]
-            self._directory, self._due_at = directory, began + min(waits, default=float("inf"))
+            self._due_at = self._check(directory)
+            self._directory = directory
         return min(max(self._due_at - time.monotonic(), 0), _LOOK_SECONDS)
 
-    def _check(self, key: str, entry: Entry[CronTrigger], cursor: int, now: int) -> float:
-        """Returns the seconds until the schedule should be checked again."""
-        tick = entry.trigger.next_tick(datetime.fromtimestamp(cursor / 1000, UTC))
-        wait = tick.timestamp() - now / 1000 if tick else float("inf")
-        if not tick or wait > 0:
-            return wait
-        options = Options(schedule=key, cursor=str(cursor))
+    def _check(self, directory: Directory) -> float:
+        """Returns when the schedules should be checked again."""
+        current = self._engine.workflows.current
+        now, cursors = current.cursors(directory.schedules)
+        began = time.monotonic()
+        waits: list[float] = []
+        without_plan: list[Tick] = []
+        for (key, entry), cursor in zip(directory.schedules.items(), cursors, strict=True):
+            if not (at := entry.trigger.next_tick(datetime.fromtimestamp(cursor / 1000, UTC))):
+                continue
+            tick, wait = Tick(key, entry, cursor, at), at.timestamp() - now / 1000
+            if wait > 0:
+                waits.append(wait)
+            elif not current.get(entry.workflow.name):
+                without_plan.append(tick)
+                waits.append(_AFTER_FAULT_SECONDS)
+            elif self.fire(tick):
+                waits.append(0)
+            else:
+                waits.append(_AFTER_FAULT_SECONDS)
+        if without_plan:
+            self._fire_aside(without_plan)
+        return began + min(waits, default=float("inf"))
+
+    def _fire_aside(self, ticks: Sequence[Tick]) -> None:
+        """These need SQL, and a database that hangs must not hold up the other schedules."""
+
+        def fire_all() -> None:
+            for tick in ticks:
+                self.fire(tick)
+
+        if not self._aside or not self._aside.is_alive():
+            self._aside = Thread(target=fire_all, name="cron aside", daemon=True)
+            self._aside.start()
+
+    def fire(self, tick: Tick) -> bool:
+        """Returns whether all went well. In an outage the cursor stays, so the tick fires late."""
+        options = Options(schedule=tick.key, cursor=str(tick.cursor))
         try:
-            self._engine.starter.fire(entry, {"scheduledAt": tick.isoformat()}, None, "cron", options)
-        except (InvalidInput, InvalidWorkflow, NotFound) as error:
-            log.warning("cannot start %r on its schedule: %s", entry.workflow.name, error)
-            return _AFTER_FAULT_SECONDS
-        return 0
+            self._engine.starter.fire(tick.entry, {"scheduledAt": tick.at.isoformat()}, None, "cron", options)
+        except EdgewiseError as error:
+            if self._faults.get(tick.key) != str(error):
+                log.warning("cannot start %r on its schedule: %s", tick.entry.workflow.name, error)
+            self._faults[tick.key] = str(error)
+            return False
+        self._faults.pop(tick.key, None)
+        return True

@@ -13,7 +13,7 @@ from edgewise.orchestrator.errors import Conflict, InvalidInput, NotFound
 from edgewise.orchestrator.planning.behaviour import Catalog
 from edgewise.orchestrator.reading import SnapshotReader
 from edgewise.orchestrator.starting import Starter, encode_argument
-from edgewise.orchestrator.state import dumps, migration
+from edgewise.orchestrator.state import dumps, from_format_1, migration
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.current import CurrentWorkflows
 from edgewise.orchestrator.state.large_values import LargeValues
@@ -75,7 +75,8 @@ class Engine:
             raise _not_resumable(run_id, row["status"])
         dump = migration.decode_state(run_id, row["state"], self.values)
         while not dumps.restore(self.live.connection, run_id, row["digest"], dump, left_at):
-            self.workflows.current.store_plan(row["digest"], {**jsontext.decode(row["plan"]), "ir": row["ir"]})
+            plan = from_format_1.plan({**jsontext.decode(row["plan"]), "ir": row["ir"]})
+            self.workflows.current.store_plan(row["digest"], plan)
 
     def purge(self, age: timedelta) -> bool:
         """Deletes some archived runs that ended longer ago than that. Returns whether there may be more."""

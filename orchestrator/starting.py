@@ -13,7 +13,7 @@ from edgewise.orchestrator.definitions.ir import MAX_PRIORITY, UNNAMED
 from edgewise.orchestrator.definitions.paths import MissingValue, Path
 from edgewise.orchestrator.definitions.reading import encode_definition
 from edgewise.orchestrator.directory import Entry
-from edgewise.orchestrator.errors import InvalidInput, InvalidWorkflow, NotFound
+from edgewise.orchestrator.errors import InvalidInput, InvalidWorkflow, NotFound, Unavailable
 from edgewise.orchestrator.planning.limits import resolve
 from edgewise.orchestrator.planning.plan import Plan, compile_plan
 from edgewise.orchestrator.state.current import Version
@@ -75,21 +75,47 @@ class Starter:
     def fire(
         self, entry: Entry[Any], run_input: Any, key: str | None, source: str, options: Options | None = None
     ) -> str:
-        """Starts a workflow by a trigger. Each `source` has its own keys, so that none can get another's run."""
+        """Starts a workflow by a trigger. Each `source` has its own keys, so that none can get another's run.
+
+        If the workflow or the input is at fault, it leaves a failed run before it raises.
+        """
         name, fired = entry.workflow.name, Options(fired=entry.node_id or "")
-        return self.start(name, [_order(run_input, f"{name}\n{source}", key, fired | (options or Options()))])[0]
+        order = _order(run_input, f"{name}\n{source}", key, fired | (options or Options()))
+        try:
+            return self.start(name, [order])[0]
+        except (InvalidInput, InvalidWorkflow) as error:
+            self._leave_failed_run(entry, order, error)
+            raise
+
+    def _leave_failed_run(self, entry: Entry[Any], order: Order, cause: Exception) -> None:
+        """The workflow may have no plan, so a lone `fail` node stands in. Resuming the run thus fails again."""
+        name, node_id = entry.workflow.name, entry.node_id or "trigger"
+        message = f"The workflow could not start: {cause}"
+        stand_in = {
+            "metadata": {"name": name, "version": entry.workflow.version},
+            "nodes": [{"id": node_id, "type": "fail", "data": {"message": message.replace("{{", "{ {")}}],
+        }
+        error = {"message": message, "type": type(cause).__name__, "nodeId": node_id}
+        options = order.options | Options(error=jsontext.dumps(error))
+        options.pop("idempotency_key", None)  # The sender may try again once the cause is mended.
+        self.start(name, [Order(order.input, options)], self._workflows.compile(stand_in))
 
     def emit(self, event_type: str, payload: Any, key: str | None = None) -> dict[str, str]:
         """Starts each workflow that has a trigger for the event. Returns the runs' ids by workflow."""
         started, refusals = {}, []
+        kind: type[InvalidInput | Unavailable] = InvalidInput
         for name, entry in self._workflows.directory().listeners.get(event_type, {}).items():
             try:
                 with suppress(NotFound):  # It has just been deleted.
                     started[name] = self.fire(entry, payload, key, f"event {event_type}")
             except (InvalidInput, InvalidWorkflow) as error:  # One workflow's fault must not cost the others their run.
                 refusals.append(f"workflow {name!r}: {error}")
+            except Unavailable as error:
+                self._live.now()  # Raises if it is Redis that is away, for which each of the others would wait too.
+                refusals.append(f"workflow {name!r}: {error}")
+                kind = Unavailable
         if refusals:
-            raise InvalidInput("; ".join([*refusals, *(f"{name!r} started as {id}" for name, id in started.items())]))
+            raise kind("; ".join([*refusals, *(f"{name!r} started as {id}" for name, id in started.items())]))
         return started
 
     def start(self, name: str, orders: Sequence[Order], plan: Plan | None = None) -> list[str]:

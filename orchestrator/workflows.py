@@ -10,10 +10,11 @@ from typing import Any
 
 from edgewise.orchestrator.definitions.reading import encode_definition
 from edgewise.orchestrator.directory import Directory
-from edgewise.orchestrator.errors import Fault, InvalidWorkflow, NotFound, Unavailable, suggest
+from edgewise.orchestrator.errors import Fault, InvalidWorkflow, NotFound, RedisFull, Unavailable, suggest
 from edgewise.orchestrator.planning.analysis import to_ir
 from edgewise.orchestrator.planning.behaviour import Catalog
 from edgewise.orchestrator.planning.plan import Plan, compile_plan
+from edgewise.orchestrator.planning.versions import with_versions
 from edgewise.orchestrator.state.current import CurrentWorkflows, Version
 from edgewise.orchestrator.store import Store
 from edgewise.orchestrator.views import VersionSummary, WorkflowSummary
@@ -42,14 +43,16 @@ class Workflows:
         return to_ir(encode_definition(definition), self.catalog()).to_json()
 
     def save(self, definition: Any) -> WorkflowSummary:
-        plan = self.compile(definition)
+        catalog = self.catalog()
+        plan = compile_plan(encode_definition(definition), catalog)
         if not (name := plan.workflow.metadata.name):
             raise InvalidWorkflow([Fault(code="missing_name", path="name", message="saving a workflow needs a name")])
         if name.endswith("/versions"):
             raise InvalidWorkflow([Fault(code="invalid_shape", path="name", message="a name cannot end in /versions")])
-        saved, summary = self._store.workflows.save(name, plan.workflow, plan.triggers)
+        saved, summary = self._store.workflows.save(name, with_versions(plan.workflow, catalog), plan.triggers)
         with suppress(Unavailable):  # It is saved, and the workers mend what Redis has missed.
             self._make_current(name, replace(plan, workflow=saved))
+            self.current.set_triggers(summary)
             self.current.set_schedules(name, Directory([summary]).schedules)
             self.current.note_change()
         return summary
@@ -84,8 +87,25 @@ class Workflows:
         version = self.current.get(name) if could_be_a_name(name) else None
         return version or self._make_current(name, compile_plan(self.ir(name).encode(), self.catalog(), is_saved=True))
 
+    def keep_plans(self) -> None:
+        """Keeps the plan of each saved workflow in Redis, so that all of them can start while SQL is down."""
+        present = self.current.all()
+        for summary in self.summaries():
+            if summary.name not in present:
+                with suppress(InvalidWorkflow, NotFound):  # Whoever starts it is told.
+                    self.current_version(summary.name)
+
+    def compile_again(self) -> None:
+        """For types whose lanes, queues or handles may have changed. It needs no SQL."""
+        catalog = self.catalog()
+        for name, version in self.current.all().items():
+            # The plan that it has is the best there is then, and its nodes check their params as they run.
+            with suppress(InvalidWorkflow, RedisFull):
+                if stored := self.current.ir(version):
+                    self._make_current(name, compile_plan(stored, catalog, is_saved=True))
+
     def directory(self) -> Directory:
-        """The triggers of all workflows. While SQL is down, as they last were."""
+        """The triggers of all workflows. While SQL is down, from their copy in Redis."""
         change = self.current.last_change()
         if self._directory is None or change != self._read_after:
             self._read_directory(change)
@@ -101,14 +121,22 @@ class Workflows:
             try:
                 self._directory = Directory(self.summaries())
             except Unavailable:
-                if self._directory is None:
+                if (copies := self._copied_triggers()) is not None:
+                    self._directory = Directory(copies)
+                elif self._directory is None:
                     raise
             self._read_after, self._read_at = change, time.monotonic()
+
+    def _copied_triggers(self) -> list[WorkflowSummary] | None:
+        with suppress(Unavailable):
+            return self.current.triggers()
+        return None
 
     def mend_copies(self) -> None:
         copies, summaries = self.current.copies(), self.summaries()
         versions = {summary.name: summary.version for summary in summaries}
         self.current.drop_stale(copies, versions, frozenset(Directory(summaries).schedules))
+        self.current.mend_triggers(copies, summaries)
 
     def _make_current(self, name: str, plan: Plan) -> Version:
         version = Version(plan.workflow.metadata.version, plan.digest)

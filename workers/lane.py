@@ -8,7 +8,6 @@ import socket
 import sys
 import tempfile
 import warnings
-from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
@@ -18,13 +17,13 @@ from celery.worker import state
 from celery.worker.consumer import Consumer
 
 from edgewise.nodes.catalog import django_setup
-from edgewise.nodes.catalog.known import declared_types, deployment_catalog
+from edgewise.nodes.catalog.known import declared_by_pin, deployment_catalog
 from edgewise.nodes.catalog.loading import load_nodes
 from edgewise.nodes.catalog.own import user_types
 from edgewise.nodes.catalog.published import publish, records_of
 from edgewise.nodes.web.addresses import current_rule
 from edgewise.orchestrator.engine import Engine
-from edgewise.orchestrator.errors import EdgewiseError, Unavailable
+from edgewise.orchestrator.errors import EdgewiseError
 from edgewise.orchestrator.planning.behaviour import Lane
 from edgewise.orchestrator.planning.plan import DEFAULT_QUEUE, celery_queue
 from edgewise.orchestrator.state.connection import Connection
@@ -39,11 +38,9 @@ from edgewise.workers.output import mask_output, with_output_ended
 from edgewise.workers.oversight import Overseer
 from edgewise.workers.process_lane import ProcessRuntime, prepare_child
 from edgewise.workers.processes import Parent, kill_session
-from edgewise.workers.queues import FollowedQueues
+from edgewise.workers.queues import LOOK_SECONDS, FollowedQueues
 from edgewise.workers.receiving import receive_in_batches
 from edgewise.workers.task import NodeTask, RuntimeFor
-
-_NEW_QUEUES_SECONDS = 0.25
 
 
 def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
@@ -53,7 +50,10 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
     engine = Engine(connection, options.database_url, partial(deployment_catalog, connection))
     queues = options.queues or sorted({DEFAULT_QUEUE, *(each.queue for each in user_types.values() if each.queue)})
     types = records_of(user_types.values())
-    publish(connection, types)
+    if publish(connection, types):
+        engine.workflows.compile_again()
+    presence = Worker(name, queues, sorted(declared_by_pin()))
+    followed = FollowedQueues(hasty, lane, presence, takes_all=not options.queues)
     runtime_for: RuntimeFor
     if lane == "async":
         AsyncPool.engine, runtime_for = engine, current_job
@@ -76,7 +76,7 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
         options.slice_ms,
         grace,
         types,
-        Worker(name, queues, sorted(declared_types())),
+        presence,
     )
     task.Request = overseer.request_class()
 
@@ -85,20 +85,8 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
             overseer.start(worker, hub)
             if lane == "async":
                 receive_in_batches(worker.consumer.task_consumer.channel)
-            if not options.queues:
-                hub.call_repeatedly(_NEW_QUEUES_SECONDS, take_new_queues, worker)
-
-    followed = FollowedQueues(hasty, queues)
-
-    def take_new_queues(worker: Any) -> None:
-        with suppress(Unavailable):
-            added, dropped = followed.update()
-            for each in added:
-                worker.consumer.add_task_queue(celery_queue(each, lane))
-            for each in dropped:
-                worker.consumer.cancel_task_queue(celery_queue(each, lane))
-            if added or dropped:
-                overseer.announce()
+            followed.start()
+            hub.call_repeatedly(LOOK_SECONDS / 5, followed.apply, worker.consumer)
 
     class EagerConsumer(Consumer):  # type: ignore[misc]
         def ensure_connected(self, connection: Any) -> Any:

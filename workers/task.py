@@ -14,8 +14,8 @@ import celery
 from celery.app import pop_current_task, push_current_task
 
 from edgewise.nodes.attempts.call import Runtime
-from edgewise.nodes.catalog.known import declared_types
-from edgewise.nodes.running.jobs import prepare
+from edgewise.nodes.catalog.known import declared_by_pin
+from edgewise.nodes.running.jobs import LacksType, prepare
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.planning.behaviour import Lane
 from edgewise.orchestrator.state.claims import Assignment, Claim, hand_back
@@ -43,7 +43,7 @@ class NodeTask(celery.Task):  # type: ignore[misc]
     def __init__(self, engine: Engine, lane: Lane, slice_ms: int, runtime_for: RuntimeFor) -> None:
         self._connection, self._values = engine.live.connection, engine.values
         self._lane, self._slice, self._runtime_for = lane, slice_ms / 1000, runtime_for
-        self._types, self._failures = declared_types(), itertools.count(1)
+        self._types, self._failures = declared_by_pin(), itertools.count(1)
         lanes = sorted((name, each.lane) for name, each in self._types.items())
         self._profile = hashlib.sha256(repr((lane, lanes)).encode()).hexdigest()[:8]
 
@@ -54,10 +54,10 @@ class NodeTask(celery.Task):  # type: ignore[misc]
         finally:
             push_current_task(self)
 
-    def _run_slice(self, queue: str, node_type: str, timeout_ms: int) -> Any:
-        request, declared = self.request, self._types.get(node_type)
+    def _run_slice(self, queue: str, pin: str, timeout_ms: int) -> Any:
+        request, declared = self.request, self._types.get(pin)
         if not declared:
-            return hand_back(self._connection, request.id, pause=True)  # Or it would come straight back here.
+            return hand_back(self._connection, request.id, reason="lacks_type")
         if declared.lane == "process" and self._lane == "async":  # The type was `async def` when the run began.
             return hand_back(self._connection, request.id, lane="process")
         claim = Claim(self._connection, self._values, request.id, request.holder, self._profile)
@@ -71,11 +71,15 @@ class NodeTask(celery.Task):  # type: ignore[misc]
             while assignment:
                 current_node.set(assignment)
                 started = time.monotonic()
-                outcome = prepare(assignment.job).run(assignment, claim, runtime)
+                try:
+                    job = prepare(assignment.job)
+                except LacksType:  # A message from an earlier release names no major.
+                    return hand_back(self._connection, request.id, request.holder, reason="lacks_type")
+                outcome = job.run(assignment, claim, runtime)
                 ended, count = time.monotonic(), count + 1
                 was_quick = ended - started < self._slice / 2
                 if isinstance(outcome, Postponed):
-                    return hand_back(self._connection, request.id, request.holder, pause=True)
+                    return hand_back(self._connection, request.id, request.holder, reason="postponed")
                 if isinstance(outcome, Failure):
                     raise self._after(outcome, assignment, claim.fail(outcome, was_quick))
                 assignment = claim.hand_in(outcome, was_quick, ended < slice_ends)
@@ -94,13 +98,13 @@ class NodeTask(celery.Task):  # type: ignore[misc]
         if delay_ms is None:
             return error
         queue, _, timeout_ms = self.request.args
-        node_type = prepare(assignment.job).type.name
+        job = prepare(assignment.job)
         retry: Exception = self.retry(
-            (queue, node_type, timeout_ms),
+            (queue, job.pin, timeout_ms),
             exc=error,
             countdown=delay_ms / 1000,
             throw=False,
-            shadow=node_type,
+            shadow=job.type.name,
             argsrepr=where,
         )
         return retry

@@ -25,6 +25,7 @@ _TICK_SECONDS = 0.025
 _ARCHIVE_SECONDS = 0.25
 _SWEEP_SECONDS = 0.5
 _MEND_SECONDS = 5
+_KEEP_PLANS_SECONDS = 60
 _PURGE_SECONDS = 60
 _AFTER_FAULT_SECONDS = 0.5
 
@@ -40,9 +41,10 @@ class Upkeep:
         self._revoked_at = -GRACE_SECONDS
         self._stopping = threading.Event()
         cron = Cron(engine).fire_due
+        duties = self._tick, self._archive, self._sweep, cron, self._mend, self._keep_plans, self._purge
         self._threads = [
             threading.Thread(target=self._repeat, args=(duty,), name=duty.__name__, daemon=True)
-            for duty in (self._tick, self._archive, self._sweep, cron, self._mend, self._purge, self._show_health)
+            for duty in (*duties, self._show_health)
         ]
 
     @cached_property
@@ -96,6 +98,11 @@ class Upkeep:
     def _mend(self) -> float:
         self._engine.workflows.mend_copies()
         return _MEND_SECONDS
+
+    def _keep_plans(self) -> float:
+        with suppress(Unavailable):  # The other duties report an outage.
+            self._engine.workflows.keep_plans()
+        return _KEEP_PLANS_SECONDS
 
     def _purge(self) -> float:
         if self._retention_ms is None:

@@ -106,7 +106,9 @@ class Workflow(Mapping[str, Any]):
         for name, value in params.items():
             if not is_plain(value):  # Plain JSON may hold templates, so it is checked when the node runs.
                 params[name] = as_json(value, declared.signature.codecs.get(name), f"the param {name!r}")
-        return self._add(Node, id, declared.name, params)
+        added = self._add(Node, id, declared.name, params)
+        self._canvas["nodes"][-1]["version"] = declared.version
+        return added
 
     # Triggers
 

@@ -6,17 +6,28 @@ from unittest.mock import Mock
 
 from edgewise.building.nodes import Node
 from edgewise.client import Client, Definition, Run
-from edgewise.nodes.catalog.known import declared_types
+from edgewise.nodes.catalog.known import declared_by_pin, declared_types
 from edgewise.nodes.catalog.loading import load_nodes
 from edgewise.nodes.catalog.own import declaration_of
 from edgewise.nodes.running.jobs import prepare
 from edgewise.orchestrator.errors import Conflict, NotFound, suggest
 from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.planning.versions import pin
 from edgewise.orchestrator.starting import Delay, options_from
 from edgewise.orchestrator.values.secrets import forget_secrets
 from edgewise.orchestrator.views import Snapshot
 from edgewise.testing.clock import SkippingRedis
 from edgewise.testing.worker import Worker
+
+
+def _name_of(node: Node | Callable[..., Any] | str) -> str:
+    """A function stands for its own major, and a type's name for all."""
+    if isinstance(node, str):
+        return node
+    if isinstance(node, Node):
+        return node.id
+    declared = declaration_of(node)
+    return pin(declared.name, declared.version)
 
 
 class Harness:
@@ -38,7 +49,7 @@ class Harness:
 
     def replace(self, node: Node | Callable[..., Any] | str, result: Any = None, *, side_effect: Any = None) -> Mock:
         """Has a node, or every node of a type, call a Mock with its params instead of running."""
-        name = node if isinstance(node, str) else node.id if isinstance(node, Node) else declaration_of(node).name
+        name = _name_of(node)
         mock = self._mocks[name] = Mock(name=name, return_value=result, side_effect=side_effect)
         return mock
 
@@ -84,7 +95,7 @@ class Harness:
     def _prepare(self) -> None:
         """A misspelt name would let the real node run."""
         forget_secrets()  # The test may have set some.
-        if not (unknown := self._mocks.keys() - declared_types().keys()):
+        if not (unknown := self._mocks.keys() - declared_by_pin().keys()):
             return
         definitions = [decode(self._engine.ir(run.id)) for run in self._engine.live.summaries()]
         definitions += [self.client.workflow(each.name) for each in self.client.workflows()]

@@ -94,8 +94,10 @@ class Worker:
 
     def _job_for(self, assignment: Assignment) -> Job:
         job = prepare(assignment.job)
-        mock = self._mocks.get(decode(assignment.node_id)) or self._mocks.get(job.type.name)
-        return _Replaced(assignment.job, mock) if mock else job
+        for name in (decode(assignment.node_id), job.pin, job.type.name):
+            if mock := self._mocks.get(name):
+                return _Replaced(assignment.job, mock)
+        return job
 
     # What a lane gives to its nodes
 

@@ -12,8 +12,10 @@ from edgewise.nodes.declaring.types import Declared, Function, builtin_types
 from edgewise.orchestrator.definitions.ir import VERSION_PATTERN, check_queue_name
 from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.planning.behaviour import MAIN, Lane
+from edgewise.orchestrator.planning.versions import pin
 
 user_types: dict[str, Declared] = {}
+"""By pin, so that each major of a type has its place."""
 
 
 def node(
@@ -32,12 +34,14 @@ def node(
     def declare(function: Function) -> Function:
         if name in builtin_types:
             raise ValueError(f"{name!r} is a built-in node type; choose another name")
-        if name in user_types and not _is_same_source(user_types[name].function, function):
-            raise ValueError(f"the node type {name!r} is declared already, by {source_of(user_types[name].function)}")
+        earlier = user_types.get(pin(name, version))
+        if earlier and not _is_same_source(earlier.function, function):
+            problem = f"the node type {name!r} is declared already, by {source_of(earlier.function)}"
+            raise ValueError(f"{problem}; only different major versions can share a name")
         is_task = _is_celery_task(function)
         lane: Lane = "async" if not is_task and inspect.iscoroutinefunction(function) else "process"
         signature = TaskSignature(function) if is_task else Signature(function)
-        user_types[name] = Declared(
+        user_types[pin(name, version)] = Declared(
             name, function, signature, lane, tuple(handles), version, queue=queue, is_task=is_task
         )
         return function

@@ -13,6 +13,7 @@ from edgewise.orchestrator.definitions.problems import Problem, show, unknown_ke
 from edgewise.orchestrator.errors import format_place
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import Behaviour
+from edgewise.orchestrator.planning.versions import major_of, numbers_of
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.hashes import as_fields
 from edgewise.orchestrator.state.layout import Key
@@ -20,35 +21,61 @@ from edgewise.orchestrator.state.layout import Key
 if TYPE_CHECKING:
     import jsonschema
 
+_RETIRED_MS = 600_000  # Longer than a restart takes, during which new nodes must not fall back to an older major.
 _SCALARS = {"integer": int, "number": float, "boolean": bool}
 
 
 def records_of(types: Iterable[Declared]) -> dict[str, bytes]:
-    return {each.name: dumps(describe(each)).encode() for each in types}
+    """Each version has its own, so that it does not matter which worker started last."""
+    return {_field_of(each.name, each.version): dumps(describe(each)).encode() for each in types}
 
 
-def publish(connection: Connection, records: Mapping[str, bytes], replace: bool = True) -> None:
-    """A worker replaces them as it starts, and later only puts back what Redis has lost."""
+def _field_of(name: str, version: str) -> str:
+    return f"{name}#{'.'.join(map(str, numbers_of(version)))}"
+
+
+def publish(connection: Connection, records: Mapping[str, bytes], replace: bool = True) -> bool:
+    """A worker replaces them as it starts, and later only puts back what Redis has lost. Returns whether any is new."""
     if not records:
-        return
-    before, *_ = connection.send(
-        ("HMGET", Key.TYPES, *records),
-        *(("HSET" if replace else "HSETNX", Key.TYPES, *pair) for pair in records.items()),
-    )
-    if replace and any(old not in (None, new) for old, new in zip(before, records.values(), strict=True)):
-        connection.command(
-            "DEL", Key.CURRENT
-        )  # Saved workflows are then compiled again, for the types as they are now.
+        return False
+    has_news = connection.call("publish_types", int(replace), *(part for pair in records.items() for part in pair))
+    if replace:
+        _forget_superseded(connection)
+    return bool(has_news)
 
 
-def fetch_published(connection: Connection) -> dict[str, "Published"]:
-    records = as_fields(connection.command("HGETALL", Key.TYPES))
-    return {name.decode(): Published(decode(record)) for name, record in records.items()}
+def _forget_superseded(connection: Connection) -> None:
+    """The best version of each major stays for good, since a saved workflow may need it to be compiled."""
+    for versions in fetch_published(connection).values():
+        majors = set()
+        for each in versions:
+            if each.is_retired and major_of(each.version) in majors:
+                connection.send(("HDEL", Key.TYPES, each.field), ("HDEL", Key.TYPES_SEEN, each.field))
+            majors.add(major_of(each.version))
+
+
+def fetch_published(connection: Connection) -> dict[str, list["Published"]]:
+    """The versions of each type, the newest first. Those that workers have given up, as in a rollback, come last."""
+    records, seen = map(as_fields, connection.send(("HGETALL", Key.TYPES), ("HGETALL", Key.TYPES_SEEN)))
+    types: dict[str, list[Published]] = {}
+    for field, record in records.items():
+        published = Published(decode(record), field, int(seen.get(field, 0)))
+        types.setdefault(published.description["type"], []).append(published)
+    for versions in types.values():
+        last_seen = max(each.seen_at for each in versions)
+        for each in versions:
+            each.is_retired = last_seen - each.seen_at > _RETIRED_MS
+        versions.sort(key=lambda each: (not each.is_retired, numbers_of(each.version)), reverse=True)
+    return types
 
 
 class Published:
-    def __init__(self, record: Description) -> None:
-        self.description = record
+    is_builtin = False
+
+    def __init__(self, record: Description, field: bytes = b"", seen_at: int = 0) -> None:
+        """`seen_at` is when a worker last said that it has this version."""
+        self.description, self.field, self.seen_at = record, field, seen_at
+        self.is_retired = False
         self.version: str = record["version"]
         self.schema: dict[str, Any] = record["params"]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from edgewise.nodes.attempts.call import ArmFacts, Call, JobFacts, Runtime
 from edgewise.nodes.attempts.context import Outputs, encode_output
-from edgewise.nodes.catalog.known import declared_types
+from edgewise.nodes.catalog.known import find_declared
 from edgewise.nodes.declaring.types import START_OVER
 from edgewise.nodes.errors import ExpressionError, InvalidOutput
 from edgewise.nodes.expressions.compiler import Compiler
@@ -23,11 +23,18 @@ from edgewise.orchestrator.state.outcomes import Failure, LimitKeys, Postponed, 
 Outcome = Success | Suspension | Failure | LimitKeys | Postponed
 
 
+class LacksType(LookupError):
+    """This process does not have the major version that the run is pinned to."""
+
+
 class Job:
     """A node's type and compiled params, which serve all of its runs."""
 
     def __init__(self, record: dict[str, Any]) -> None:
-        self.type, params = declared_types()[record.pop("type")], record.pop("params")
+        self.pin: str = record.pop("type")
+        if not (declared := find_declared(self.pin)):
+            raise LacksType(self.pin)
+        self.type, params = declared, record.pop("params")
         self._key_sources: list[KeySource] = record.pop("key_sources", [])
         arms = [ArmFacts(number, *arm) for number, arm in enumerate(record.pop("arms", ()), 1)]
         self._facts = JobFacts(**record, arms=arms, is_builtin=self.type.is_builtin)

@@ -50,6 +50,7 @@ class Node(ir.Open):
     type: ir.Name
     name: str | None = None
     position: Any = None
+    version: ir.TypeVersion | None = None
     params: ir.Params = Field(default_factory=dict)
     settings: NodeSettings | None = None
 
@@ -80,7 +81,7 @@ class Canvas(ir.Open):
                 **(self.model_extra or {}),
                 "kind": self.kind,
                 "metadata": {"name": self.name, "description": self.description},
-                "nodes": [_convert_node(node, version_of(node.type)) for node in self.nodes],
+                "nodes": [_convert_node(node, node.version or version_of(node.type)) for node in self.nodes],
                 "edges": [_convert_edge(edge, free_ids) for edge in self.edges],
                 "entryNodeId": starts[0] if len(starts) == 1 else None,
                 "trigger": self.trigger,

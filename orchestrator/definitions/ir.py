@@ -38,6 +38,7 @@ Name = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f
 Count = Annotated[int, Field(ge=0, le=1_000_000, strict=True)]
 Priority = Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY, strict=True)]
 QueueName = Annotated[str, AfterValidator(check_queue_name)]
+TypeVersion = Annotated[str, Field(pattern=VERSION_PATTERN, max_length=255)]
 Backoff = Literal["constant", "linear", "exponential"]
 Jitter = Annotated[
     Any, PlainValidator(_check_jitter), WithJsonSchema({"type": ["boolean", "number"], "minimum": 0, "maximum": 1})
@@ -102,7 +103,7 @@ class Node(Open):
     type: Name
     name: str | None = None
     position: Any = None
-    version: Annotated[str, Field(pattern=VERSION_PATTERN)] | None = None
+    version: TypeVersion | None = None
     provider: str | None = None
     data: Params = Field(default_factory=dict)
     config: Config | None = None

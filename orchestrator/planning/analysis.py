@@ -66,4 +66,4 @@ def to_ir(definition: bytes, catalog: Catalog) -> ir.Workflow:
 
 
 def _read(definition: bytes, catalog: Catalog) -> Reading:
-    return Reading(definition, lambda name: catalog[name].version if name in catalog else None)
+    return Reading(definition, lambda name: catalog[name][0].version if name in catalog else None)

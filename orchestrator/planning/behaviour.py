@@ -78,7 +78,11 @@ class NodeType(Protocol):
     @property
     def version(self) -> str: ...
 
+    @property
+    def is_builtin(self) -> bool: ...
+
     def behaviour(self, params: dict[str, Any], node_ids: Container[str]) -> Behaviour: ...
 
 
-Catalog = Mapping[str, NodeType]
+Catalog = Mapping[str, Sequence[NodeType]]
+"""The versions of each type. A node gets the first that has its major, or the very first if it names none."""

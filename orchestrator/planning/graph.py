@@ -10,6 +10,7 @@ from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.errors import Place, suggest
 from edgewise.orchestrator.planning.behaviour import MAIN, THEN, Behaviour, Catalog, Reference
 from edgewise.orchestrator.planning.limits import declared_in, parts_of
+from edgewise.orchestrator.planning.versions import find_type, pin
 
 _MAX_SUGGESTIONS = 20  # Each compares against every name, which is too slow for thousands of faults.
 
@@ -19,6 +20,8 @@ class Vertex:
     position: int
     node: ir.Node
     behaviour: Behaviour
+    pin: str
+    """Its type and that type's major version."""
     incoming: list["Link"] = field(default_factory=list)
     outgoing: list["Link"] = field(default_factory=list)
 
@@ -69,19 +72,21 @@ class Graph:
         ids = {node.id for node in self.workflow.nodes}
         without_params: dict[str, Behaviour] = {}
         for position, node in enumerate(self.workflow.nodes):
-            node_type = catalog.get(node.type)
+            node_type = find_type(catalog, node.type, node.version)
+            pinned = pin(node.type, node_type.version if node_type else None)
             if not node_type:
                 behaviour = Behaviour(handles=None)
             elif node.data:
                 behaviour = node_type.behaviour(node.data, ids)
             else:
-                behaviour = without_params[node.type] = without_params.get(node.type) or node_type.behaviour({}, ids)
-            vertex = Vertex(position, node, behaviour)
-            if not node_type:
+                behaviour = without_params[pinned] = without_params.get(pinned) or node_type.behaviour({}, ids)
+            vertex = Vertex(position, node, behaviour, pinned)
+            if node.type not in catalog:
                 hint = self.suggest(node.type, catalog)
                 self.report(vertex, "unknown_type", f"unknown node type {node.type!r}{hint}", ("type",))
-            elif node.version and node.version.partition(".")[0] != node_type.version.partition(".")[0]:
-                message = f"version {node.version!r} does not match {node.type!r}, which is {node_type.version}"
+            elif not node_type:
+                known = " or ".join(dict.fromkeys(each.version for each in catalog[node.type]))
+                message = f"version {node.version!r} does not match {node.type!r}, which is {known}"
                 self.report(vertex, "wrong_version", message, ("version",))
             for code, place, message in behaviour.problems:
                 self.report(vertex, code, message, ("data", *place))

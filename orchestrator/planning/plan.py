@@ -84,7 +84,7 @@ class _Compiler:
     def _id_record(self, vertex: Vertex) -> tuple[Any, ...]:
         """What a snapshot needs: see NodeKey."""
         is_in_loop = any(region.arm.repeats for region in self._layout.region[vertex].lineage())
-        return self._layout.index[vertex], vertex.node.type, self._queue(vertex), _named_handles(vertex), is_in_loop
+        return self._layout.index[vertex], vertex.pin, self._queue(vertex), _named_handles(vertex), is_in_loop
 
     @cached_property
     def _limits_owner(self) -> str:
@@ -165,7 +165,8 @@ class _Compiler:
         record: dict[str, Any] = {
             "id": dumps(node.id),
             "type": node.type,
-            "kind": node.type + behaviour.speed_key,
+            "pin": vertex.pin,
+            "kind": vertex.pin + behaviour.speed_key,
             "job": dumps(job),
             "reads": list(reads),
             "record": f"n{index}",
@@ -204,7 +205,7 @@ class _Compiler:
         def positions(bound: dict[str, Binding]) -> dict[str, tuple[int, str | None]]:
             return {name: (reads.setdefault(each[:2], len(reads)), each.key) for name, each in bound.items()}
 
-        job = {"type": vertex.node.type, "params": vertex.node.data, "timeout_ms": timeout}
+        job = {"type": vertex.pin, "params": vertex.node.data, "timeout_ms": timeout}
         if len(self._handles[vertex]) > 1:
             job["handles"] = self._handles[vertex]
         if bindings := self._bindings.get(vertex):

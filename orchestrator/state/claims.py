@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from edgewise.orchestrator.errors import ConfigurationError
 from edgewise.orchestrator.jsontext import decode, dumps
@@ -16,6 +16,7 @@ _FIELDS_PER_CALL = 250
 _RUN_IS_TOO_LARGE = f"with this value, the run would hold more than {Limit.RUN_BYTES:,} bytes of large values at a time"
 
 Put = Callable[[bytes], bytes]
+Reason = Literal["", "lacks_type", "postponed"]
 
 
 class Assignment(NamedTuple):
@@ -115,10 +116,10 @@ class Claim:
 
 
 def hand_back(
-    connection: Connection, task_id: str, holder: str = "", lane: Lane | None = None, pause: bool = False
+    connection: Connection, task_id: str, holder: str = "", lane: Lane | None = None, reason: Reason = ""
 ) -> None:
     """Returns a task's node to the queue at no cost to it, and moves it to `lane` if that is given."""
-    connection.transition("hand_back", task_id, holder, lane or "", int(pause))
+    connection.transition("hand_back", task_id, holder, lane or "", reason)
 
 
 def renew(connection: Connection, holders: Iterable[tuple[str, str]]) -> set[str]:

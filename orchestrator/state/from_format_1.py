@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from edgewise.orchestrator.jsontext import decode, dumps
+from edgewise.orchestrator.planning.versions import pin
 from edgewise.orchestrator.state.dumps import Contents, Dump, Kind
 from edgewise.orchestrator.state.layout import Key
 from edgewise.orchestrator.values import references
@@ -47,6 +48,22 @@ def run(run_id: str, old: Dump, put: Callable[[bytes], bytes]) -> Dump:
         new[Key.HOLDS + run_id] = _hash({name: str(count) for name, count in holds.items()})
         new[Key.SCOPE + run_id].entries.extend(["bytes", str(sum(map(references.size_of, holds)))])
     return new
+
+
+def plan(old: dict[str, str]) -> dict[str, str]:
+    """Pins each node to the version that the plan's IR gives it. A node that is pinned already stays as it is."""
+    new, ids = dict(old), decode(old["ids"])
+    for node in decode(old["ir"])["nodes"]:
+        index = str(ids[node["id"]][0])
+        record = decode(old[index])
+        if "pin" in record:
+            continue
+        ids[node["id"]][1] = pinned = pin(node["type"], node.get("version"))
+        record["pin"] = pinned
+        record["kind"] = pinned + record["kind"].removeprefix(node["type"])
+        record["job"] = dumps(decode(record["job"]) | {"type": pinned})
+        new[index] = dumps(record)
+    return new | {"ids": dumps(ids)}
 
 
 def _hash(fields: dict[str, str]) -> Contents:

@@ -51,6 +51,8 @@ class Options(TypedDict, total=False):
     """What the schedule's cursor must still be."""
     keys: str
     """Those of the run's limits, as JSON."""
+    error: str
+    """As JSON. The run fails with it at once."""
 
 
 class Order(NamedTuple):
@@ -197,7 +199,7 @@ class LiveRuns:
         def missing_for(key: NodeKey) -> str | None:
             nonlocal workers
             workers = live_workers(self.connection) if workers is None else workers
-            return what_is_missing(workers, key.queue, key.type)
+            return what_is_missing(workers, key.queue, key.pin)
 
         keys = self._node_keys(run[b"plan"].decode())
         return snapshots.snapshot_json(run_id, run, arms, keys, missing_for, expand)

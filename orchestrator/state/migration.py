@@ -9,12 +9,13 @@ import logging
 import os
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
 
 from edgewise.orchestrator.errors import OlderFormat, Unavailable
 from edgewise.orchestrator.jsontext import decode, dumps
-from edgewise.orchestrator.state import from_format_1
+from edgewise.orchestrator.state import from_format_1, hashes
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.dumps import Contents, Dump, Kind, read_keys
 from edgewise.orchestrator.state.large_values import LargeValues
@@ -24,6 +25,7 @@ from edgewise.orchestrator.state.presence import upkeep_is_running
 
 log = logging.getLogger("edgewise.worker")
 _RUN_ID_LENGTH = 32
+_FIELDS_PER_CALL = 500
 _UNHELD_MS = 3_600_000
 
 
@@ -96,6 +98,8 @@ class _Migration:
         for run_id, kinds in runs.items():
             if not self._migrate_run(run_id, kinds):
                 return
+        if not all(map(self._pin_plan, self._keys(Key.PLAN))):
+            return
         if "agenda" not in done:
             steps = connection.command("LRANGE", Key.AGENDA, 0, -1)
             agenda = Contents("list", [from_format_1.agenda_step(each.decode()) for each in steps])
@@ -112,15 +116,30 @@ class _Migration:
             return True
         return self._replace(run_id, kinds, from_format_1.run(run_id, old, self._put))
 
-    def _keys_by_run(self) -> dict[str, dict[str, Kind]]:
-        runs: dict[str, dict[str, Kind]] = defaultdict(dict)
+    def _pin_plan(self, key: str) -> bool:
+        """Safe to repeat. Returns False if it finds that another process has taken over."""
+        old = {name.decode(): value.decode() for name, value in hashes.scan(self._connection, key).items()}
+        if "uses" not in old:  # It has expired, or was never stored whole.
+            return True
+        changed = [(name, value) for name, value in from_format_1.plan(old).items() if value != old[name]]
+        for start in range(0, len(changed), _FIELDS_PER_CALL):
+            flat = [part for pair in changed[start : start + _FIELDS_PER_CALL] for part in pair]
+            if not self._connection.call("migrate_plan", self._token, key, *flat):
+                return False
+        return True
+
+    def _keys(self, prefix: str) -> Iterator[str]:
         cursor = b""
         while cursor != b"0":
-            cursor, keys = self._connection.command("SCAN", cursor or 0, "MATCH", "edgewise:*", "COUNT", 1000)
-            for key in map(bytes.decode, keys):
-                for prefix, kind in from_format_1.CHANGED_KEYS.items():
-                    if key.startswith(prefix):
-                        runs[key.removeprefix(prefix)[:_RUN_ID_LENGTH]][key] = kind
+            cursor, keys = self._connection.command("SCAN", cursor or 0, "MATCH", f"{prefix}*", "COUNT", 1000)
+            yield from map(bytes.decode, keys)
+
+    def _keys_by_run(self) -> dict[str, dict[str, Kind]]:
+        runs: dict[str, dict[str, Kind]] = defaultdict(dict)
+        for key in self._keys("edgewise:"):
+            for prefix, kind in from_format_1.CHANGED_KEYS.items():
+                if key.startswith(prefix):
+                    runs[key.removeprefix(prefix)[:_RUN_ID_LENGTH]][key] = kind
         return runs
 
     def _replace(self, id: str, old_keys: dict[str, Kind], new: Dump) -> bool:

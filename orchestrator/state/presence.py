@@ -14,6 +14,7 @@ class Worker(NamedTuple):
     name: str
     queues: list[str]
     types: list[str]
+    """By name, and by the pin of each major."""
 
 
 def announce(connection: Connection, worker: Worker) -> None:
@@ -35,10 +36,25 @@ def upkeep_is_running(connection: Connection) -> bool:
     return now_ms(connection) - int(connection.command("HGET", Key.UPKEEP, "ticked") or 0) <= _UPKEEP_SILENCE_MS
 
 
-def what_is_missing(workers: Iterable[Worker], queue: str, node_type: str) -> str | None:
+def split_detour(name: str) -> tuple[str, str]:
+    """A queue's name, and the pin that it is a detour for. The pin is empty for a plain queue."""
+    queue, _, pin = name.partition("/")
+    return queue, pin
+
+
+def what_is_missing(workers: Iterable[Worker], queue: str, pin: str) -> str | None:
     on_queue = [worker for worker in workers if queue in worker.queues]
     if not on_queue:
         return f"a worker for the queue {queue!r}"
-    if not any(node_type in worker.types for worker in on_queue):
-        return f"a worker with the node type {node_type!r}"
-    return None
+    if any(pin in worker.types for worker in on_queue):
+        return None
+    return f"a worker with {type_in_words(on_queue, pin)}"
+
+
+def type_in_words(workers: Iterable[Worker], pin: str) -> str:
+    """Names the major only where a worker has another, or it is not the first."""
+    name, _, major = pin.partition("#")
+    has_another = any(name in worker.types and pin not in worker.types for worker in workers)
+    if has_another or major not in ("", "1"):
+        return f"version {major} of the node type {name!r}"
+    return f"the node type {name!r}"

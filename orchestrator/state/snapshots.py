@@ -23,7 +23,7 @@ class NodeKey(NamedTuple):
     label: bytes
     """The node's id as a JSON key."""
     number: bytes
-    type: str
+    pin: str
     queue: str
     handles: list[str]
     """Their names by number, if it has several."""
@@ -81,7 +81,7 @@ def _what_holds_up(
     run: Fields, keys: Sequence[NodeKey], scopes: Sequence[Fields], missing_for: Callable[[NodeKey], str | None]
 ) -> list[str]:
     records = [(key, scope.get(Field.RECORD + key.number, b"")) for key, scope in zip(keys, scopes, strict=True)]
-    ready = {(key.type, key.queue): key for key, record in records if record.startswith(_NEEDS_A_WORKER)}
+    ready = {(key.pin, key.queue): key for key, record in records if record.startswith(_NEEDS_A_WORKER)}
     reasons = {*map(missing_for, ready.values()), _HELD_BY.get(run.get(b"held"))}
     if any(record.startswith(b"limited") for _, record in records):
         reasons.add(_HELD_BY[b"limit"])

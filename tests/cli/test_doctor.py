@@ -35,7 +35,7 @@ def test_a_deployment_from_healthy_to_abandoned(cli, doctor, deployment, tmp_pat
 
     deployment.client.save(flow(n("a", "probe.add"), name="adding", settings={"queue": "bare"}))
     assert doctor(*urls)["workers.types"].startswith("warning: no worker takes the queue 'bare'")
-    announce(deployment.client._engine.live.connection, Worker("bare", ["bare"], ["set"]))
+    announce(deployment.client._engine.live.connection, Worker("bare", ["bare"], ["set", "set#1"]))
     assert doctor(*urls)["workers.types"].startswith("problem: no worker of the queue 'bare' has")
     with closing(sqlite3.connect(tmp_path / "edgewise.db")) as database, database:
         database.execute("UPDATE edgewise_versions SET ir = replace(ir, 'probe.add', 'probe.gone')")

@@ -107,7 +107,7 @@ def test_backoffs(stepper):
 def test_handing_a_node_back_costs_no_attempt(stepper):
     run = stepper.enqueue(flow(ADD), 1)
     for _ in range(5):
-        hand_back(stepper.connection, stepper.receive().id, pause=True)
+        hand_back(stepper.connection, stepper.receive().id, reason="postponed")
         stepper.make_due("timers")
     stepper.run_all()
     assert (run.snapshot().output, kinds(run).count("node.started")) == (2, 1)

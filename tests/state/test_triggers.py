@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from edgewise import InvalidWorkflow, Run, validate
-from edgewise.orchestrator.cron import Cron
+from edgewise.orchestrator.cron import Cron, Tick
 from edgewise.orchestrator.definitions.triggers import CronTrigger
 from tests.support.graphs import flow, n, statuses
 
@@ -39,7 +39,7 @@ def test_missed_ticks_make_one_run_however_many_workers_look(stepper):
 
     slow, cursors = Cron(stepper.engine), stepper.engine.workflows.current.cursors([key])
     Cron(stepper.engine).fire_due()
-    slow._check(key, stepper.engine.workflows.directory().schedules[key], cursors[1][0], cursors[0])
+    slow.fire(Tick(key, stepper.engine.workflows.directory().schedules[key], cursors[1][0], datetime.now(UTC)))
     Cron(stepper.engine).fire_due()
     stepper.run_all()
     (summary,) = stepper.engine.summaries(None, None, None, 9)

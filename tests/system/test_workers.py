@@ -133,7 +133,7 @@ def test_a_redis_that_may_evict_is_refused(deployment):
 def test_node_types_are_published_again_after_redis_is_emptied(deployment):
     deployment.worker()
     deployment.redis.client.flushall()
-    until(lambda: deployment.redis.client.hexists("edgewise:types", "probe.add"))
+    until(lambda: deployment.redis.client.hexists("edgewise:types", "probe.add#1.0.0"))
 
 
 def test_workers_on_default_databases_that_differ_are_refused(deployment, tmp_path):

@@ -177,7 +177,7 @@ def charge(
     ],
 )
 def test_a_published_type_is_checked_as_its_code_would_be(fake_stepper, params, paths):
-    publish(fake_stepper.connection, records_of([user_types["validation.charge"]]))
+    publish(fake_stepper.connection, records_of([user_types["validation.charge#1"]]))
     for catalog in (declared_types(), workers_catalog(fake_stepper.connection)):
         try:
             faults = compile_plan(json.dumps(flow(n("a", "validation.charge", **params))).encode(), catalog) and []

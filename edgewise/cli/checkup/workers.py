@@ -5,15 +5,26 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import get_args
 
-from edgewise.nodes.catalog.published import fetch_published
+from edgewise.nodes.catalog.known import workers_catalog
+from edgewise.nodes.catalog.published import Published, fetch_published
 from edgewise.orchestrator.definitions import ir
+from edgewise.orchestrator.errors import InvalidWorkflow
 from edgewise.orchestrator.jsontext import decode
-from edgewise.orchestrator.planning.behaviour import Lane
+from edgewise.orchestrator.planning.analysis import analyse
+from edgewise.orchestrator.planning.behaviour import Catalog, Lane
 from edgewise.orchestrator.planning.plan import celery_queue, queue_of
+from edgewise.orchestrator.planning.versions import major_of, pin
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.hashes import as_fields
 from edgewise.orchestrator.state.layout import Key, Limit
-from edgewise.orchestrator.state.presence import Worker, now_ms, upkeep_is_running, what_is_missing
+from edgewise.orchestrator.state.presence import (
+    Worker,
+    now_ms,
+    split_detour,
+    type_in_words,
+    upkeep_is_running,
+    what_is_missing,
+)
 from edgewise.orchestrator.store.database import Database
 from edgewise.orchestrator.store.workflows import WorkflowStore
 from edgewise.workers.preflight import Finding
@@ -21,6 +32,7 @@ from edgewise.workers.preflight import Finding
 _ARCHIVE_SECONDS = 60  # Longer than it takes for a lost worker's batch to go to another.
 _SAMPLED_RUNS = 100
 _SHOWN_RUNS = 5
+_MISSING_TYPE = ("unknown_type", "wrong_version")
 
 
 def examine(connection: Connection, database: Database | None) -> Iterator[Finding]:
@@ -30,9 +42,11 @@ def examine(connection: Connection, database: Database | None) -> Iterator[Findi
         yield Finding("workers.up", "ok", f"workers are up, for the queues {', '.join(sorted(queues))}")
     else:
         yield Finding("workers.up", "problem", "no worker is up", "start `edgewise worker --nodes FILE`")
-    yield from _queues(connection, queues)
+    yield from _queues(connection, workers)
     if workers and database:
-        yield from _node_types(_saved_nodes(connection, database), workers)
+        saved = _saved_workflows(database)
+        yield from _node_types(_needs(saved, connection), workers)
+        yield from _faults(saved, workers_catalog(connection))
     else:
         yield Finding("workers.types", "skipped", "it needs a worker and the database")
 
@@ -45,12 +59,23 @@ def _live_workers(connection: Connection) -> list[Worker]:
     return [Worker(*decode(each)) for each in listed]
 
 
-def _queues(connection: Connection, served: set[str]) -> Iterator[Finding]:
-    unserved = {name.decode() for name in connection.command("SMEMBERS", Key.QUEUES)} - served
-    stuck = {queue: count for queue in sorted(unserved) if (count := _ready_nodes(connection, queue))}
-    for queue, count in stuck.items():
-        message = f"{count:,} ready node(s) wait on the queue {queue!r}, which no worker takes"
-        yield Finding("workers.queues", "problem", message, f"start `edgewise worker --queues {queue}`")
+def _queues(connection: Connection, workers: list[Worker]) -> Iterator[Finding]:
+    stuck = False
+    for name in sorted(map(bytes.decode, connection.command("SMEMBERS", Key.QUEUES))):
+        queue, pinned = split_detour(name)
+        on_queue = [worker for worker in workers if queue in worker.queues]
+        if not on_queue:
+            cause = "which no worker takes"
+            fix = f"start `edgewise worker --queues {queue}`"
+        elif pinned and (missing := what_is_missing(on_queue, queue, pinned)):
+            cause = f"for {missing}"
+            fix = "start one, and keep it until the runs that need it have ended"
+        else:
+            continue
+        if count := _ready_nodes(connection, name):
+            stuck = True
+            message = f"{count:,} ready node(s) wait on the queue {queue!r}, {cause}"
+            yield Finding("workers.queues", "problem", message, fix)
     if not stuck:
         yield Finding("workers.queues", "ok", "no ready node waits on a queue without a worker")
 
@@ -65,24 +90,47 @@ def _ready_nodes(connection: Connection, queue: str) -> int:
     return count
 
 
-def _saved_nodes(connection: Connection, database: Database) -> dict[tuple[str, str], list[str]]:
-    """Each queue and type that they have, with the workflows that use it."""
-    store, users = WorkflowStore(database), defaultdict(list)
-    queues = {name: each.description["queue"] for name, each in fetch_published(connection).items()}
-    for summary in store.summaries():
-        if stored := store.ir(summary.name):
-            workflow = ir.Workflow.model_validate_json(stored)
-            for need in {(queue_of(node, queues.get(node.type), workflow), node.type) for node in workflow.nodes}:
-                users[need].append(summary.name)
+def _saved_workflows(database: Database) -> dict[str, str]:
+    """The IR of each, by name."""
+    store = WorkflowStore(database)
+    return {summary.name: stored for summary in store.summaries() if (stored := store.ir(summary.name))}
+
+
+def _needs(saved: dict[str, str], connection: Connection) -> dict[tuple[str, str], list[str]]:
+    """Each queue and pin that they have, with the workflows that use it."""
+    published, users = fetch_published(connection), defaultdict(list)
+    for name, stored in saved.items():
+        workflow = ir.Workflow.model_validate_json(stored)
+        for need in {_need_of(node, workflow, published.get(node.type, [])) for node in workflow.nodes}:
+            users[need].append(name)
     return users
+
+
+def _need_of(node: ir.Node, workflow: ir.Workflow, versions: list[Published]) -> tuple[str, str]:
+    for each in versions:
+        if not node.version or major_of(node.version) == major_of(each.version):
+            return queue_of(node, each.description["queue"], workflow), pin(node.type, each.version)
+    return queue_of(node, None, workflow), pin(node.type, node.version)
+
+
+def _faults(saved: dict[str, str], catalog: Catalog) -> Iterator[Finding]:
+    """As when a type's params have changed without a new major. Missing types are reported apart."""
+    for name, stored in saved.items():
+        try:
+            analyse(stored.encode(), catalog, is_saved=True)
+        except InvalidWorkflow as invalid:
+            if fault := next((each for each in invalid.errors if each.code not in _MISSING_TYPE), None):
+                message = f"the saved workflow {name!r} does not fit the workers' types: {fault.message}"
+                fix = "save it again, or restore the type and give the changed one a new major version"
+                yield Finding("workers.workflows", "problem", message, fix)
 
 
 def _node_types(saved: dict[tuple[str, str], list[str]], workers: list[Worker]) -> Iterator[Finding]:
     lacking = [(need, names) for need, names in sorted(saved.items()) if what_is_missing(workers, *need)]
-    for (queue, node_type), names in lacking:
-        used = f"the node type {node_type!r}, used by {', '.join(map(repr, names))}"
+    for (queue, pinned), names in lacking:
+        used = f"{type_in_words(workers, pinned)}, used by {', '.join(map(repr, names))}"
         fix = f"start `edgewise worker --queues {queue}`, and give it the file that declares the type with --nodes"
-        if not any(node_type in worker.types for worker in workers):
+        if not any(pinned in worker.types for worker in workers):
             yield Finding("workers.types", "problem", f"no worker has {used}", fix)
         elif any(queue in worker.queues for worker in workers):
             yield Finding("workers.types", "problem", f"no worker of the queue {queue!r} has {used}", fix)

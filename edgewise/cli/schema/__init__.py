@@ -1,7 +1,7 @@
 """A JSON Schema of both formats, in draft 7, which editors know best. It errs towards passing: `validate` decides."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,25 +13,31 @@ from edgewise.nodes.declaring.types import Declared
 from edgewise.orchestrator.definitions import canvas, ir
 from edgewise.orchestrator.definitions.problems import keys_of
 from edgewise.orchestrator.definitions.reading import RUN_SETTINGS, advice_on
+from edgewise.orchestrator.planning.versions import major_of
 
 _MOVABLE_KEYS = sorted({*RUN_SETTINGS, *keys_of(ir.Settings), "config", "settings", "params"})
 _SHORTEST_GUESSED_KEY = 5  # One letter away from a shorter key is as likely to be an editor's own.
 _OPEN_MODELS: list[type[BaseModel]] = [canvas.Canvas, canvas.Node, canvas.Edge, ir.Workflow, ir.Node, ir.Edge]
 
 
-def definition_schema(types: Mapping[str, Declared], allow_unknown_types: bool) -> Schema:
+def definition_schema(types: Mapping[str, Sequence[Declared]], allow_unknown_types: bool) -> Schema:
     references, generated = models_json_schema([(model, "validation") for model in _OPEN_MODELS])
     definitions = {name: _described(adapted(each, "#/definitions/")) for name, each in generated["$defs"].items()}
     names = {model: references[model, "validation"]["$ref"].rpartition("/")[2] for model in _OPEN_MODELS}
     for model, name in names.items():
         _refuse_mistaken_keys(model, definitions[name])
-    params = {name: params_schema(declared) for name, declared in sorted(types.items())}
+    params, conditions = {}, {}
+    for _, majors in sorted(types.items()):
+        for declared in majors:
+            name = _definition_name(declared, majors)
+            params[name], conditions[name] = params_schema(declared), _is_node_of(declared, majors)
     for model, key in ((canvas.Node, "params"), (ir.Node, "data")):
         node = definitions[names[model]]
         node["properties"]["type"] = reference("type")
         node["properties"][key]["type"] = ["object", "null"]
-        node["allOf"] += [_params_of(name, key, bool(each.get("required"))) for name, each in params.items()]
-    definitions["type"] = _type_names(types, allow_unknown_types)
+        for name, each in params.items():
+            node["allOf"].append({"if": conditions[name], "then": _params_of(name, key, bool(each.get("required")))})
+    definitions["type"] = _type_names({name: each[0] for name, each in types.items()}, allow_unknown_types)
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Edgewise workflow",
@@ -81,10 +87,23 @@ def _typos_of(word: str) -> str:
 
 def _params_of(name: str, key: str, are_required: bool) -> Schema:
     then: dict[str, Any] = {"properties": {key: reference(f"params.{name}")}}
-    return {
-        "if": {"properties": {"type": {"const": name}}, "required": ["type"]},
-        "then": then | {"required": [key]} if are_required else then,
-    }
+    return then | {"required": [key]} if are_required else then
+
+
+def _definition_name(declared: Declared, majors: Sequence[Declared]) -> str:
+    if declared is majors[0]:
+        return declared.name
+    return f"{declared.name}@{major_of(declared.version)}"
+
+
+def _is_node_of(declared: Declared, majors: Sequence[Declared]) -> Schema:
+    """A node without a version is of the newest major."""
+    condition: dict[str, Any] = {"properties": {"type": {"const": declared.name}}, "required": ["type"]}
+    if len(majors) > 1:
+        condition["properties"]["version"] = {"pattern": f"^{major_of(declared.version)}([.]|$)"}
+    if declared is not majors[0]:
+        condition["required"].append("version")
+    return condition
 
 
 def _type_names(types: Mapping[str, Declared], allow_unknown_types: bool) -> Schema:

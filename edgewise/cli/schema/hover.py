@@ -49,5 +49,5 @@ DESCRIPTIONS = {
     "timezone": "The schedule's time zone, such as Europe/Paris. Default: UTC.",
     "trigger": "What starts a run of the saved workflow.",
     "updatedAt": "When this version was saved.",
-    "version": "A workflow's goes up with each save. A node's must have the major version of its type.",
+    "version": "A workflow's goes up with each save. A node's chooses the major version of its type.",
 }

@@ -29,7 +29,7 @@ local function send(node, queue)
   })
   Tasks.lease(id, Call.now + Tasks.DELIVERY_MS)
   redis.call('LPUSH', queue, cjson.encode({
-    body = '[' .. cjson.encode({ queue, spec.type, tonumber(spec.timeout) }) .. ',{},{}]',
+    body = '[' .. cjson.encode({ queue, Queues.pin_of(node), tonumber(spec.timeout) }) .. ',{},{}]',
     ['content-type'] = 'application/json',
     ['content-encoding'] = 'utf-8',
     headers = {

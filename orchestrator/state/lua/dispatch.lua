@@ -55,6 +55,7 @@ end
 
 -- Takes a node away from whatever would start it or is running it.
 function Dispatch.withdraw(node)
+  Nodes.end_postponement(node)
   if node.state == 'queued' then
     Queues.remove(node)
   elseif node.state == 'delayed' then

@@ -34,11 +34,19 @@ function Nodes.move(node, state)
   end
 end
 
+-- Returns whether its attempt was postponed.
+function Nodes.end_postponement(node)
+  if node.started == '' or not State.get_for(node, Field.POSTPONED) then return false end
+  State.put_for(node, Field.POSTPONED, false)
+  return true
+end
+
 function Nodes.start(node)
   Runs.ensure_started(node.scope.run)
   Nodes.move(node, 'running')
   if State.wait_of(node) or Limits.needs_keys(node) then return end -- Neither begins an attempt.
   if node.spec.limits then Limits.start(node) end
+  if Nodes.end_postponement(node) then return end
   node.attempts = node.failures == '0' and '1' or tostring(node.failures + 1)
   if node.started == '' then node.started = Call.timestamp end
   Events.emit_for(node, 'node.started', ',"attempt":' .. node.attempts)

@@ -4,11 +4,15 @@
 -- previous one, and never before the turn being served. So a new run waits for one node of a huge run, not for all.
 --
 -- A queue's state has the turn being served at each level, `lowest_sent` (see celery.lua), and when it was last `used`.
+--
+-- All workers of a queue share it, whichever types they have. One that is sent a node whose major it lacks passes it to
+-- a detour: the queue "<name>/<pin>", which only workers with that major take. So a node is passed on once at most,
+-- and where all workers are alike, one queue keeps all turns and priorities.
 local Queues = ...
 local Call = require('call')
 local Lists = require('lists')
 local State = require('state')
-local Key = require('layout').Key
+local Field, Key = require('layout').Field, require('layout').Key
 
 local LEVEL = 1e13
 Queues.LEVEL = LEVEL
@@ -16,9 +20,22 @@ Queues.LEVEL = LEVEL
 local SHARE = 0.25 -- A run's first few nodes share one turn, so that a backlog of small runs is finished run by run.
 local BULK_TURNS = 8
 
+-- A plan of an earlier release has none for a node whose definition named no version.
+function Queues.pin_of(node)
+  return node.spec.pin or node.spec.type
+end
+
 function Queues.of(node)
   if node.lane == '' then return node.spec.queues[node.spec.lane] end
-  return node.spec.queues[node.lane]
+  local queue = node.spec.queues[node.lane]
+  if not State.get_for(node, Field.DETOURED) then return queue end
+  return string.match(queue, '^(.+)%.%a+$') .. '/' .. Queues.pin_of(node) .. '.' .. node.lane
+end
+
+-- It also gets a lane of its own, so that other nodes are spared the look at the field.
+function Queues.detour(node)
+  if node.lane == '' then node.lane = node.spec.lane end
+  State.put_for(node, Field.DETOURED, 1)
 end
 
 function Queues.named(name)

@@ -6,8 +6,9 @@ local Queues = require('queues')
 local Scopes = require('scopes')
 local Key = require('layout').Key
 
--- Which kinds of node were quick the last time, by the profile (lane and node types) of the worker that ran them. So a
--- task is never offered a type that its worker lacks. Forgetting this costs one message for each kind, and no turn.
+-- Which kinds of node were quick the last time, by the profile (lane and node types) of the worker that ran them. A
+-- kind holds its major, so a task is never offered one that its worker lacks. Forgetting this costs one message for
+-- each kind, and no turn.
 local KINDS_REMEMBERED = 100000
 local was_quick, kind_count = {}, 0
 

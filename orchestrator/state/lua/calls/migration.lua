@@ -33,6 +33,13 @@ Entry.query('migrate', PROGRESS, function(token, id, old_keys, new_keys)
   return 1
 end)
 
+-- Rewrites some fields of a plan, which keeps its expiry. Returns whether the caller is still the migrator.
+Entry.query('migrate_plan', PROGRESS, function(token, key, ...)
+  if not is_migrator(token) then return 0 end
+  if redis.call('EXISTS', key) == 1 then redis.call('HSET', key, ...) end
+  return 1
+end)
+
 Entry.query('end_migration', PROGRESS, function(token)
   if is_migrator(token) then redis.call('UNLINK', Key.MIGRATING, Key.MIGRATOR) end
 end)

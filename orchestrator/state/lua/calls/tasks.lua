@@ -9,6 +9,7 @@ local Limits = require('limits')
 local Lists = require('lists')
 local Metrics = require('metrics')
 local Nodes = require('nodes')
+local Queues = require('queues')
 local Scopes = require('scopes')
 local Slices = require('slices')
 local State = require('state')
@@ -18,7 +19,7 @@ local Waits = require('waits')
 local Field, Key = require('layout').Field, require('layout').Key
 
 local PROGRESS = Entry.PROGRESS
-local HAND_BACK_MS = 250
+local POSTPONED_MS = 500
 
 local function take(task, node, step)
   task.node, task.step, task.since = node, step, Call.now_text
@@ -127,13 +128,18 @@ Entry.transition('log', PROGRESS, function(task_id, holder, number, level, messa
 end)
 
 -- Returns the node at no cost to it. `holder` is empty if the task is unclaimed, and `lane` if any will do.
-Entry.transition('hand_back', PROGRESS, function(task_id, holder, lane, pause)
+-- `reason` is 'lacks_type', 'postponed' or empty.
+Entry.transition('hand_back', PROGRESS, function(task_id, holder, lane, reason)
   local task = Tasks.find_held(task_id, holder)
   if not task then return end
   Call.queues_to_fill[task.queue] = true
   if lane ~= '' then task.node.lane = lane end
   Tasks.let_go(task)
-  Dispatch.schedule_in(task.node, pause == '1' and HAND_BACK_MS or 0)
+  if reason == 'lacks_type' then Queues.detour(task.node) end
+  if reason ~= 'postponed' then return Dispatch.schedule(task.node) end
+  local has_begun_attempt = holder ~= '' and not State.wait_of(task.node)
+  if has_begun_attempt then State.put_for(task.node, Field.POSTPONED, 1) end
+  Dispatch.schedule_in(task.node, POSTPONED_MS)
 end)
 
 -- The holder died, or was killed at its time limit.

@@ -5,6 +5,7 @@ local Entry = require('entry')
 local Plans = require('plans')
 local Queues = require('queues')
 local Runs = require('runs')
+local Scopes = require('scopes')
 local State = require('state')
 local Values = require('values')
 local Key = require('layout').Key
@@ -43,6 +44,27 @@ end)
 
 Entry.query('drop_if_unchanged', PROGRESS, function(hash, field, value)
   if redis.call('HGET', hash, field) == value then redis.call('HDEL', hash, field) end
+end)
+
+-- An empty `value` stands for a field that is not there.
+Entry.query('set_if_unchanged', PROGRESS, function(hash, field, value, new_value)
+  if (redis.call('HGET', hash, field) or '') == value then redis.call('HSET', hash, field, new_value) end
+end)
+
+-- The arguments say whether to replace what is there, and then give each type's field and record.
+-- Returns whether any record was written.
+Entry.query_of_list('publish_types', PROGRESS, function(arguments)
+  local replaces, now, has_news = arguments[1] == '1', Clock.now(), 0
+  for position = 2, #arguments, 2 do
+    local field, record = arguments[position], arguments[position + 1]
+    local known = redis.call('HGET', Key.TYPES, field)
+    if not known or (replaces and known ~= record) then
+      redis.call('HSET', Key.TYPES, field, record)
+      has_news = 1
+    end
+    redis.call('HSET', Key.TYPES_SEEN, field, now)
+  end
+  return has_news
 end)
 
 -- Returns { now, each schedule's cursor }.
@@ -88,6 +110,12 @@ Entry.transition('enqueue', NEW_WORK, function(run_id, workflow, version, digest
   local fired = run.arm.triggers[options.fired or '']
   if fired then State.put(run, 'fired', fired) end
   local due = options.at or Call.now + (options.delay or 0)
-  if due > Call.now then Runs.delay(run, due) else Runs.admit(run) end
+  if options.error then
+    Scopes.stop(run, 'failed', { error = options.error })
+  elseif due > Call.now then
+    Runs.delay(run, due)
+  else
+    Runs.admit(run)
+  end
   return run_id
 end)
