@@ -32,6 +32,7 @@ from edgewise.orchestrator.state.presence import Worker
 from edgewise.workers.async_lane import ASYNC_GRACE_SECONDS, TASKS_AT_ONCE, AsyncPool, current_job
 from edgewise.workers.celery_app import App
 from edgewise.workers.coexisting import TheirApp, hide_from_their_handlers
+from edgewise.workers.deadlines import ProcessPool
 from edgewise.workers.logs import set_up_logging
 from edgewise.workers.options import GRACE_SECONDS, WorkerOptions
 from edgewise.workers.output import mask_output, with_output_ended
@@ -43,7 +44,7 @@ from edgewise.workers.receiving import receive_in_batches
 from edgewise.workers.task import NodeTask, RuntimeFor
 
 
-def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
+def build_worker(options: WorkerOptions, lane: Lane, name: str, parent: Parent) -> Any:
     # A task holds a result that would be lost if it gave up on Redis. The main process must not stall, so it does.
     connection = Connection(options.redis_url, patience=float("inf"))
     hasty = Connection(options.redis_url, patience=0)
@@ -55,14 +56,16 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str) -> Any:
     presence = Worker(name, queues, sorted(declared_by_pin()))
     followed = FollowedQueues(hasty, lane, presence, takes_all=not options.queues)
     runtime_for: RuntimeFor
+    pool: type
     if lane == "async":
         AsyncPool.engine, runtime_for = engine, current_job
+        AsyncPool.hasty, AsyncPool.parent = hasty, parent
         pool, concurrency, grace = AsyncPool, TASKS_AT_ONCE, ASYNC_GRACE_SECONDS
     else:
         # Otherwise billiard makes a folder of its own there, which a killed lane would leave behind.
         multiprocessing.current_process()._config["tempdir"] = tempfile.gettempdir()  # type: ignore[attr-defined]
-        runtime_for = ProcessRuntime(engine, options.slice_ms).for_task
-        pool, concurrency, grace = cast(Any, "prefork"), options.concurrency or os.cpu_count() or 1, GRACE_SECONDS
+        runtime_for = ProcessRuntime(engine).for_task
+        pool, concurrency, grace = ProcessPool, options.concurrency or os.cpu_count() or 1, GRACE_SECONDS
     if django_setup.is_set_up():
         from edgewise.workers.django_connections import ClosingThreads, close_before_forking, with_fresh_connections
 
@@ -135,7 +138,7 @@ def main() -> None:
     try:
         current_rule()
         load_project(options, lane)
-        worker = build_worker(options, lane, name)
+        worker = build_worker(options, lane, name, parent)
     except EdgewiseError as error:
         parent.report(error)
         sys.exit(1)

@@ -23,6 +23,7 @@ from edgewise.orchestrator.errors import EdgewiseError, Unavailable
 from edgewise.orchestrator.state.claims import renew
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.presence import Worker, announce
+from edgewise.workers.deadlines import ProcessPool
 from edgewise.workers.process_lane import CANCEL_SIGNAL
 from edgewise.workers.processes import kill_group
 from edgewise.workers.task import AttemptFailed
@@ -32,6 +33,7 @@ _RENEW_SECONDS = 1.0
 _ANNOUNCE_SECONDS = 5.0
 _PRUNE_SECONDS = 2.0
 _REPLACE_CHILDREN_SECONDS = 0.1  # Celery's own timer leaves a slot empty for up to 5 s after some kills.
+_BACKSTOP_SECONDS = 0.25
 _CLAIM_MARGIN_SECONDS = 0.005  # Celery's clock starts a little before the node does.
 
 
@@ -65,7 +67,7 @@ class Overseer:
         for duty, seconds in [
             (self._renew, _RENEW_SECONDS),
             (self.announce, _ANNOUNCE_SECONDS),
-            (self._kill_overdue, 0.25),
+            (self._kill_overdue, _BACKSTOP_SECONDS),
         ]:
             threading.Thread(target=_repeat, args=(duty, seconds), name=duty.__name__, daemon=True).start()
 
@@ -81,10 +83,6 @@ class Overseer:
                 # A node that starts as the slice ends must still get all of its time.
                 soft = self.args[2] / 1000 + overseer._slice + _CLAIM_MARGIN_SECONDS
                 self.time_limits = (soft + overseer._grace, soft)
-
-            def on_accepted(self, pid: int, time_accepted: float) -> None:
-                self.accepted_at = time_accepted
-                super().on_accepted(pid, time_accepted)
 
             def on_timeout(self, soft: bool, timeout: float) -> None:
                 self.was_interrupted = True
@@ -143,13 +141,10 @@ class Overseer:
             request.terminate(self._worker.pool)
 
     def _kill_overdue(self) -> None:
-        """While Redis is down a child ends itself at its limit, but leaves its subprocesses."""
-        for request in tuple(state.active_requests):
-            if (
-                request.worker_pid > 0
-                and time.monotonic() > request.accepted_at + request.time_limits[0] + 2 * self._grace
-            ):
-                kill_group(request.worker_pid)
+        """Celery's limits do not fire while Redis is down, and it forgets them when it reconnects."""
+        if isinstance(self._worker.pool, ProcessPool):
+            for pid in self._worker.pool.overdue_children(self._slice + self._grace + _BACKSTOP_SECONDS):
+                kill_group(pid)
 
 
 def drop_canceled_timers(timer: Any) -> None:

@@ -1,6 +1,7 @@
 """Starting the worker's processes so that they report when they are ready, and never outlive their parent."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from contextlib import suppress
 from edgewise.orchestrator.errors import ConfigurationError
 from edgewise.workers.options import WorkerOptions
 
-_READY = b"ready"
+_READY, _RELIEF = b"ready", b"relieve me"
 
 
 class Subprocess:
@@ -19,7 +20,7 @@ class Subprocess:
 
     def __init__(self, module: str, options: WorkerOptions, *arguments: str, output: int | None = None) -> None:
         self._report, writer = os.pipe()
-        self._report_line: bytes | None = None
+        self._reports = b""
         lifeline, self._lifeline = os.pipe()
         # -P keeps the current folder off the path, where a user's file could hide a module that we import.
         command = [sys.executable, "-P", "-m", module, *arguments, str(lifeline), str(writer)]
@@ -36,12 +37,22 @@ class Subprocess:
         os.close(lifeline)
 
     def wait_until_ready(self) -> None:
-        if self._report_line is None:
-            with open(self._report, "rb", closefd=False) as pipe:
-                self._report_line = pipe.readline().strip()
-        if self._report_line != _READY:
-            cause = self._report_line.decode("unicode_escape")
+        while b"\n" not in self._reports and self._read_reports():
+            pass
+        line = self._reports.partition(b"\n")[0]
+        if line != _READY:
+            cause = line.decode("unicode_escape")
             raise ConfigurationError(cause or f"a worker process ended with status {self.process.wait()}")
+
+    def wants_relief(self) -> bool:
+        if select.select([self._report], [], [], 0)[0]:
+            self._read_reports()
+        return _RELIEF in self._reports.splitlines()
+
+    def _read_reports(self) -> bool:
+        more = os.read(self._report, 65_536)
+        self._reports += more
+        return bool(more)
 
     def dismiss(self) -> None:
         """Has it end as it would if this process died."""
@@ -71,8 +82,15 @@ class Parent:
         threading.Thread(target=watch, name="lifeline", daemon=True).start()
 
     def report(self, failure: Exception | None = None) -> None:
+        self._say(str(failure).encode("unicode_escape") if failure else _READY)
+
+    def ask_for_relief(self) -> None:
+        """Asks that another process take the new work, while this one finishes what it has."""
+        self._say(_RELIEF)
+
+    def _say(self, line: bytes) -> None:
         with suppress(BrokenPipeError):
-            os.write(self._report, (str(failure).encode("unicode_escape") if failure else _READY) + b"\n")
+            os.write(self._report, line + b"\n")
 
 
 def kill_group(pid: int) -> None:

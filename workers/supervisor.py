@@ -27,6 +27,7 @@ from edgewise.workers.processes import Parent, Subprocess
 log = logging.getLogger("edgewise.worker")
 _WATCH_SECONDS = 0.05
 _RESTART_SECONDS = 1.0
+_MOST_RELIEVED = 3  # Each is a process with all of the user's code loaded.
 
 
 class _Lane:
@@ -41,6 +42,7 @@ class Supervisor:
         self._connection = Connection(options.redis_url, patience=0)
         self._connection.migrate = partial(migrate, self._connection)
         self._lanes: dict[str, _Lane] = {}
+        self._relieved: list[_Lane] = []
         self._redis: PrivateRedis | None = None
         self._is_draining = False
         self._stop_now = threading.Event()
@@ -87,7 +89,7 @@ class Supervisor:
 
     def _watch(self) -> None:
         was_draining = False
-        while self._lanes and not self._stop_now.wait(_WATCH_SECONDS):
+        while (self._lanes or self._relieved) and not self._stop_now.wait(_WATCH_SECONDS):
             if self._redis:
                 self._redis.ensure_running()
             if self._is_draining and not was_draining:
@@ -98,6 +100,19 @@ class Supervisor:
             for each in list(self._lanes.values()):
                 if each.child.process.poll() is not None and time.monotonic() - each.started_at > _RESTART_SECONDS:
                     self._replace(each)
+                elif each.child.wants_relief():
+                    self._relieve(each)
+            for each in list(self._relieved):
+                if each.child.process.poll() is not None:
+                    self._end(each)
+
+    def _relieve(self, lane: _Lane) -> None:
+        if self._is_draining or len(self._relieved) >= _MOST_RELIEVED:
+            return
+        log.warning("a node blocks the event loop, so a new process takes the async nodes that have not started")
+        lane.child.process.terminate()  # It finishes the nodes that it has.
+        self._relieved.append(lane)
+        self._lanes[lane.lane] = _Lane(lane.lane, self._options)
 
     def _replace(self, lane: _Lane) -> None:
         cause = f"status {lane.child.process.returncode}"
@@ -111,14 +126,17 @@ class Supervisor:
             self._lanes[lane.lane] = _Lane(lane.lane, self._options)
 
     def _end(self, lane: _Lane) -> None:
-        del self._lanes[lane.lane]
+        if lane in self._relieved:
+            self._relieved.remove(lane)
+        else:
+            del self._lanes[lane.lane]
         on_purpose = lane.child.process.poll() is None
         lane.child.kill()
         with suppress(Unavailable):  # Then their leases run out instead.
             self._connection.transition("abandon_all", f"{lane.name}.", int(on_purpose))
 
     def _end_lanes(self) -> None:
-        for lane in list(self._lanes.values()):
+        for lane in [*self._lanes.values(), *self._relieved]:
             self._end(lane)
 
 

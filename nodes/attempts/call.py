@@ -4,6 +4,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from edgewise.nodes.attempts.clock import Clock
 from edgewise.nodes.attempts.context import Context, Stored
 from edgewise.nodes.errors import ExpressionError
 from edgewise.orchestrator.definitions.paths import MissingValue, Path
@@ -62,9 +63,12 @@ class JobFacts:
 class Call(Context):
     timed_out = False
     """Set by the lane when it interrupts the node for its time limit."""
+    is_postponed = False
+    """Set by the lane when it could not start the node."""
 
     def __init__(self, assignment: Assignment, claim: Claim, job: JobFacts, runtime: Runtime) -> None:
-        super().__init__(assignment, claim, job.input_fields)
+        self.clock = Clock(job.timeout_ms / 1000)
+        super().__init__(assignment, claim, job.input_fields, self.clock)
         self.job, self.runtime = job, runtime
         self._read: dict[int, Any] = {}
 

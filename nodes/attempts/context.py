@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from edgewise.nodes.attempts.clock import Clock
 from edgewise.nodes.errors import InvalidOutput
 from edgewise.orchestrator.jsontext import NotJson, decode
 from edgewise.orchestrator.state.claims import Assignment, Claim
@@ -12,6 +13,7 @@ from edgewise.orchestrator.values.codecs import Codec
 from edgewise.orchestrator.values.encoding import encode
 from edgewise.orchestrator.values.marks import conceal, reveal
 from edgewise.orchestrator.values.masking import excerpt
+from edgewise.orchestrator.values.references import START
 
 MAX_TEXT = 16_384
 """Characters of a log line, an error message or a traceback."""
@@ -55,12 +57,12 @@ class Context:
     watches_for_cancel = False
     _all_inputs: list[Any] | None = None
     _fetched_inputs: list[bytes] | None = None
-    _canceled = False
     _checked_at = 0.0
     _is_over = False
     _lines = 0
 
-    def __init__(self, assignment: Assignment, claim: Claim, input_fields: Sequence[str]) -> None:
+    def __init__(self, assignment: Assignment, claim: Claim, input_fields: Sequence[str], clock: Clock) -> None:
+        self._clock = clock
         self._assignment, self._claim, self._input_fields = assignment, claim, input_fields
         self._inputs: dict[int, Any] = {}
 
@@ -85,12 +87,18 @@ class Context:
     def _stored_inputs(self) -> list[bytes]:
         if self._fetched_inputs is None:
             lines = self._assignment.inputs
-            fetched = lines.split(b"\n") if lines else self._claim.fetch(self._assignment, self._input_fields)
-            self._fetched_inputs = list(fetched)
+            self._fetched_inputs = lines.split(b"\n") if lines else self._fetch_inputs()
         return self._fetched_inputs
 
+    def _fetch_inputs(self) -> list[bytes]:
+        with self._clock.paused():
+            return list(self._claim.fetch(self._assignment, self._input_fields))
+
     def _decoded(self, stored: bytes) -> Any:
-        return decode(reveal(self._claim.values.expand(stored)))
+        if START in stored:
+            with self._clock.paused():
+                stored = self._claim.values.expand(stored)
+        return decode(reveal(stored))
 
     @property
     def attempt(self) -> int:
@@ -114,9 +122,10 @@ class Context:
     def canceled(self) -> bool:
         """Whether the node has been stopped. A node that reads this gets half a second to return by itself."""
         self.watches_for_cancel = True
-        if not self._canceled and time.monotonic() - self._checked_at > _CANCEL_CHECK_SECONDS:
-            self._canceled, self._checked_at = not self._claim.is_held(), time.monotonic()
-        return self._canceled
+        if time.monotonic() - self._checked_at > _CANCEL_CHECK_SECONDS:
+            self._claim.look_for_loss()
+            self._checked_at = time.monotonic()
+        return self._claim.is_lost
 
     def log(self, message: object, level: str = "info") -> None:
         """Publishes a `node.log` event."""

@@ -1,6 +1,5 @@
 """Running one attempt of a node, and saying what came of it."""
 
-import time
 from functools import lru_cache
 from inspect import iscoroutine
 from typing import Any
@@ -21,6 +20,7 @@ from edgewise.orchestrator.state.claims import Assignment, Claim
 from edgewise.orchestrator.state.outcomes import Failure, LimitKeys, Postponed, Success, Suspension
 
 Outcome = Success | Suspension | Failure | LimitKeys | Postponed
+_ENCODING_SECONDS = 300  # Enough for the largest value. It only ends a serializer of the user's that hangs.
 
 
 class LacksType(LookupError):
@@ -44,7 +44,8 @@ class Job:
         self._has_main = MAIN in self.type.handles
 
     def run(self, assignment: Assignment, claim: Claim, runtime: Runtime) -> Outcome:
-        call, started = Call(assignment, claim, self._facts, runtime), time.monotonic()
+        call = Call(assignment, claim, self._facts, runtime)
+        result: Any = None
         error: BaseException | None = None
         if not assignment.attempt:
             return self._limit_keys(call)
@@ -53,10 +54,19 @@ class Job:
         except BaseException as raised:  # Even sys.exit() in a node is the node's failure, not the worker's.
             error = raised
         call.end()
+        if call.is_postponed:
+            return Postponed()
         # Whatever it returned or raised after its time, and whether or not it noticed the interruption.
         limit = self._facts.timeout_ms
-        if call.timed_out or (not self._is_light and (time.monotonic() - started) * 1000 >= limit):
+        if call.timed_out or (not self._is_light and call.clock.has_run_out):
             return failure(call, error, "TimeoutError", f"Timed out after {limit} ms")
+        call.clock.restart(_ENCODING_SECONDS)
+        try:
+            return self._outcome(call, result, error)
+        finally:
+            call.clock.stop()  # It ended in time, however long recording that takes.
+
+    def _outcome(self, call: Call, result: Any, error: BaseException | None) -> Outcome:
         if self.type.is_builtin and isinstance(error, Unavailable):
             return Postponed()
         if error is None:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from edgewise.orchestrator.errors import ConfigurationError
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import Lane
+from edgewise.orchestrator.state import errands
 from edgewise.orchestrator.state.connection import Argument, Connection
 from edgewise.orchestrator.state.large_values import LargeValues
 from edgewise.orchestrator.state.layout import Key, Limit
@@ -40,6 +41,11 @@ class Assignment(NamedTuple):
 class Claim:
     """One execution of a Celery task. The `holder` token tells it from a duplicate of its message."""
 
+    is_lost = False
+    """Whether `look_for_loss` has found that the task no longer holds its node."""
+    _last_line: errands.Errand | None = None
+    _last_look: errands.Errand | None = None
+
     def __init__(self, connection: Connection, values: LargeValues, task_id: str, holder: str, profile: str) -> None:
         self._connection, self.values = connection, values
         self._task_id, self._holder, self._profile = task_id, holder, profile
@@ -54,6 +60,7 @@ class Claim:
         self, outcome: Success | Suspension | LimitKeys, was_quick: bool, has_time_left: bool
     ) -> Assignment | None:
         """Records the outcome. Returns the next node for this task, if there is one."""
+        self._finish_logging()
 
         def call() -> Any:
             name, details = _transition_for(outcome, self.values.put)
@@ -76,14 +83,31 @@ class Claim:
 
     def fail(self, failure: Failure, was_quick: bool) -> int | None:
         """Returns a delay in milliseconds if this task is to carry the retry."""
+        self._finish_logging()
         traceback = dumps(failure.traceback) if failure.traceback else ""
         details = dumps(failure.error), traceback, _retry_rule(failure), failure.least_delay_ms
         delay: int | None = self._connection.transition("fail", *self._head(was_quick), *details)
         return delay
 
     def log(self, level: str, message: str) -> None:
-        self._lines += 1
-        self._connection.transition("log", self._task_id, self._holder, self._lines, level, dumps(message))
+        def publish() -> None:
+            self._lines += 1
+            self._connection.transition("log", self._task_id, self._holder, self._lines, level, dumps(message))
+
+        self._last_line = errands.send(publish)
+
+    def look_for_loss(self) -> None:
+        def look() -> None:
+            self.is_lost = not self.is_held()
+
+        is_looking = self._last_look and not self._last_look.is_done
+        if not self.is_lost and not is_looking:
+            self._last_look = errands.send(look)
+
+    def _finish_logging(self) -> None:
+        """A node's log lines come before its end."""
+        if self._last_line:
+            self._last_line.wait()
 
     def is_held(self) -> bool:
         record = self._connection.command("HGET", Key.TASKS, self._task_id)

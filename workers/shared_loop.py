@@ -1,0 +1,64 @@
+"""The event loop that async nodes share, and finding out which of them blocks it."""
+
+import asyncio
+import ctypes
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import uvloop
+
+owner: ContextVar[int | None] = ContextVar("owner", default=None)
+"""The number of the job that the asyncio tasks made in this context work for."""
+
+
+class SharedLoop:
+    def __init__(self, helper_threads: ThreadPoolExecutor) -> None:
+        self._loop = uvloop.new_event_loop()
+        self._loop.set_default_executor(helper_threads)
+        self._loop.set_task_factory(self._new_task)
+        self.call_soon = self._loop.call_soon_threadsafe
+        self._owners: WeakKeyDictionary[asyncio.Task[Any], int | None] = WeakKeyDictionary()
+        self._asked_at: float | None = None
+        self._last_seen: asyncio.Task[Any] | None = None
+        self._thread = threading.Thread(target=self._run, name="loop", daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        while True:
+            # From a task that a node started, which gets it too, or from an interruption that came late.
+            with suppress(SystemExit, KeyboardInterrupt, asyncio.CancelledError):
+                self._loop.run_forever()
+
+    def _new_task(self, loop: Any, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
+        task = asyncio.Task(coroutine, loop=loop, **options)
+        self._owners[task] = owner.get()
+        return task
+
+    def running_owner(self) -> int | None:
+        """None if the loop is idle, or in a plain callback."""
+        task = asyncio.current_task(self._loop)
+        return self._owners.get(task) if task else None
+
+    def blocked_seconds(self) -> float:
+        """For one caller, which asks at intervals. A loop that is only busy goes from task to task, and gives 0."""
+        now, asked_at = time.monotonic(), self._asked_at
+        before, self._last_seen = self._last_seen, asyncio.current_task(self._loop)
+        if asked_at is None:
+            self._asked_at = now
+            self.call_soon(self._answer)
+            return 0
+        return now - asked_at if before is self._last_seen else 0
+
+    def _answer(self) -> None:
+        self._asked_at = None
+
+    def interrupt(self, blocker: int) -> None:
+        """Raises CancelledError in its Python code. A call into C, such as `time.sleep`, has to return first."""
+        thread, error = ctypes.c_ulong(self._thread.ident or 0), ctypes.py_object(asyncio.CancelledError)
+        if self.running_owner() == blocker:
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)
