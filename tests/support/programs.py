@@ -60,17 +60,19 @@ def _items_of(loop, value):
 
 def with_limits(definition, chance):
     """Concurrency and rate limits on some leaves, some containers and the run. They change only timing."""
+    keys = ["", "{{trigger}}"]
+    shared_key = chance.choice(keys)  # Two keys would be two limits, which may not be nested in both orders.
 
-    def limits(name):
-        key = chance.choice(["", "{{trigger}}"])
+    def limits():
+        name = chance.choice(["shared", "shared", None])
+        key = shared_key if name else chance.choice(keys)
         both = {"concurrency": {"limit": chance.randint(1, 3), "key": key, "name": name}}
         both["rateLimit"] = {"limit": chance.randint(5, 20), "per": 2, "key": key, "name": name}
         return {setting: limit for setting, limit in both.items() if chance.random() < 0.3}
 
     for node in definition["nodes"]:
-        is_leaf = node["type"] not in (*CONTAINERS, "wait_for_event")  # A container would wait for its own slot.
-        node["settings"] = {**node.get("settings", {}), **limits("shared" if is_leaf else None)}
-    return {**definition, "settings": {**definition.get("settings", {}), **limits(None)}}
+        node["settings"] = {**node.get("settings", {}), **limits()}
+    return {**definition, "settings": {**definition.get("settings", {}), **limits()}}
 
 
 def graph_of(program, **top):
