@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from edgewise.client import Client, Run
 from edgewise.orchestrator.async_following import AsyncFollower
+from edgewise.orchestrator.resuming import AfterCleanup
 from edgewise.orchestrator.views import Event, Snapshot
 
 P = ParamSpec("P")
@@ -54,8 +55,8 @@ class AsyncRun:
     cancel = _in_thread(Run.cancel)
     send_event = _in_thread(Run.send_event)
 
-    async def resume(self) -> Self:
-        await asyncio.to_thread(self._sync.resume)
+    async def resume(self, *, after_cleanup: AfterCleanup | None = None) -> Self:
+        await asyncio.to_thread(self._sync.resume, after_cleanup=after_cleanup)
         return self
 
     async def wait(

@@ -11,6 +11,7 @@ from edgewise.orchestrator import following
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.resuming import AfterCleanup
 from edgewise.orchestrator.settings import Deployment
 from edgewise.orchestrator.starting import Delay, options_from
 from edgewise.orchestrator.state.connection import Connection
@@ -44,17 +45,27 @@ class Run:
         return (Event.model_validate_json(line) for line in following.follow(self._engine, self.id, after, timeout))
 
     def cancel(self, force: bool = False) -> bool:
-        """Stops the run; with `force`, without its `finally` arms. Returns False if it had ended already."""
+        """Stops the run. Returns False if it had ended already.
+
+        With `force`, shielded nodes are stopped too, and no compensation or `finally` arm runs.
+        """
         return self._engine.cancel(self.id, force)
 
-    def resume(self) -> Self:
-        """Has a failed or canceled run go on from what failed or was cut off. Raises Conflict for any other."""
-        self._engine.resume(self.id)
+    def resume(self, *, after_cleanup: AfterCleanup | None = None) -> Self:
+        """Has a failed or canceled run go on from what failed, was cut off or was undone.
+
+        Raises Conflict for any other run, and where a `catch` or `finally` has run unless `after_cleanup` says what to
+        do: "restart" that try_catch under new idempotency keys, or "continue" from the node that failed in it.
+        """
+        self._engine.resume(self.id, after_cleanup)
         return self
 
-    def send_event(self, type: str, payload: Any = None) -> bool:
-        """Satisfies one `wait_for_event`, now or later. Returns False if the run had ended already."""
-        return self._engine.send_event(self.id, type, payload)
+    def send_event(self, type: str, payload: Any = None, *, idempotency_key: str | None = None) -> bool:
+        """Satisfies one `wait_for_event`, now or later. Returns False if the run had ended already.
+
+        For 24 hours, an event of the same type with the same `idempotency_key` counts as the first, and gives True.
+        """
+        return self._engine.send_event(self.id, type, payload, idempotency_key)
 
 
 class Client:

@@ -8,12 +8,12 @@ from functools import partial
 from itertools import islice
 from typing import Any, get_args
 
-from edgewise.orchestrator import jsontext
-from edgewise.orchestrator.errors import Conflict, InvalidInput, NotFound
+from edgewise.orchestrator.errors import InvalidInput, NotFound
 from edgewise.orchestrator.planning.behaviour import Catalog
 from edgewise.orchestrator.reading import SnapshotReader
-from edgewise.orchestrator.starting import Starter, encode_argument
-from edgewise.orchestrator.state import dumps, from_format_1, migration
+from edgewise.orchestrator.resuming import AfterCleanup, Resumer, no_run
+from edgewise.orchestrator.starting import Starter, encode_argument, scoped_key
+from edgewise.orchestrator.state import migration
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.current import CurrentWorkflows
 from edgewise.orchestrator.state.large_values import LargeValues
@@ -40,6 +40,7 @@ class Engine:
         self.sweeper = Sweeper(connection, store)
         self.workflows = Workflows(CurrentWorkflows(connection), self.store, catalog)
         self.starter = Starter(self.live, self.workflows)
+        self.resumer = Resumer(self.live, store, self.workflows.current)
 
     def close(self) -> None:
         self.live.connection.close()
@@ -50,33 +51,17 @@ class Engine:
             self.check_exists(run_id)
         return was_going
 
-    def send_event(self, run_id: str, event_type: str, payload: Any) -> bool:
+    def send_event(self, run_id: str, event_type: str, payload: Any, idempotency_key: str | None = None) -> bool:
         if not isinstance(event_type, str) or not could_be_a_name(event_type):
             raise InvalidInput(f"an event's type must be 1 to 255 printable characters, not {event_type!r:.300}")
         data = encode_argument(payload, "the payload")
-        if not (was_going := self.live.send_event(_checked(run_id), event_type, data)):
+        key = None if idempotency_key is None else scoped_key(f"{run_id} {event_type}", idempotency_key)
+        if not (was_going := self.live.send_event(_checked(run_id), event_type, data, key)):
             self.check_exists(run_id)
         return was_going
 
-    def resume(self, run_id: str) -> None:
-        while not (status := self.live.resume(_checked(run_id))):
-            self.restore(run_id)
-        if status not in ("failed", "canceled"):
-            raise _not_resumable(run_id, status)
-
-    def restore(self, run_id: str) -> None:
-        """Brings an archived run back into Redis, as it ended. Its large values stay where they are."""
-        left_at = self.live.left_at(run_id)
-        if self.live.among([run_id]):
-            return
-        if not (row := self.store.runs.state(run_id)):
-            raise _no_run(run_id)
-        if not row["state"]:
-            raise _not_resumable(run_id, row["status"])
-        dump = migration.decode_state(run_id, row["state"], self.values)
-        while not dumps.restore(self.live.connection, run_id, row["digest"], dump, left_at):
-            plan = from_format_1.plan({**jsontext.decode(row["plan"]), "ir": row["ir"]})
-            self.workflows.current.store_plan(row["digest"], plan)
+    def resume(self, run_id: str, after_cleanup: AfterCleanup | None = None) -> None:
+        self.resumer.resume(_checked(run_id), after_cleanup)
 
     def purge(self, age: timedelta) -> bool:
         """Deletes some archived runs that ended longer ago than that. Returns whether there may be more."""
@@ -140,26 +125,18 @@ class Engine:
             return page.events, page.run_has_ended
         lines = self.store.runs.events(run_id, after)
         if not lines and not self.store.runs.has(run_id):
-            raise _no_run(run_id)
+            raise no_run(run_id)
         return lines, not page
 
 
 def _checked(run_id: str) -> str:
     """Ids become parts of Redis keys, where a wrong one could name something else."""
     if not isinstance(run_id, str) or not _RUN_ID.fullmatch(run_id):
-        raise _no_run(run_id)
+        raise no_run(run_id)
     return run_id
 
 
 def _found(stored: str | None, run_id: str) -> str:
     if stored is None:
-        raise _no_run(run_id)
+        raise no_run(run_id)
     return stored
-
-
-def _not_resumable(run_id: str, status: str) -> Conflict:
-    return Conflict(f"only a failed or canceled run can be resumed, and the status of {run_id} is {status}")
-
-
-def _no_run(run_id: str) -> NotFound:
-    return NotFound(f"there is no run {run_id!r}")

@@ -27,7 +27,7 @@ class RedisFull(Unavailable):
     """Redis has reached its maxmemory, and takes no new work until runs have ended."""
 
 
-class OlderFormat(Unavailable):
+class OlderFormat(ConfigurationError):
     """Redis holds the data of an earlier release, which has not been migrated yet."""
 
 
@@ -37,6 +37,10 @@ class InternalError(EdgewiseError):
 
 class Conflict(EdgewiseError):
     """The run's status does not allow that."""
+
+
+class CleanupHasRun(Conflict):
+    """Resuming the run needs a choice, since a `catch` or a `finally` may have undone work."""
 
 
 class NotFound(EdgewiseError, LookupError):

@@ -43,6 +43,8 @@ class SnapshotReader:
         snapshot.input, snapshot.output = self._defer(snapshot.input), self._defer(snapshot.output)
         for node in snapshot.nodes.values():
             node.output = self._defer(node.output)
+        for event in snapshot.untaken_events or ():
+            event.payload = self._defer(event.payload)
         return snapshot
 
     def final_snapshot(self, stored: bytes) -> Snapshot:

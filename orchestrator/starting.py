@@ -159,10 +159,15 @@ class Starter:
 
 def _order(run_input: Any, owner: str, key: str | None, options: Options) -> Order:
     if key is not None:
-        if not 0 < len(str(key)) <= _MAX_KEY:
-            raise InvalidInput(f"an idempotency key must have 1 to {_MAX_KEY} characters")
-        options = options | Options(idempotency_key=encode_argument([owner, str(key)], "the idempotency key").decode())
+        options = options | Options(idempotency_key=scoped_key(owner, key))
     return Order(encode_argument(run_input, "the input"), options)
+
+
+def scoped_key(owner: str, key: str) -> str:
+    """An idempotency key, apart from the same one of any other owner."""
+    if not 0 < len(str(key)) <= _MAX_KEY:
+        raise InvalidInput(f"an idempotency key must have 1 to {_MAX_KEY} characters")
+    return encode_argument([owner, str(key)], "the idempotency key").decode()
 
 
 def encode_argument(value: Any, what: str) -> bytes:

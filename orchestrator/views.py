@@ -21,15 +21,26 @@ EventType = Literal[
     "node.failed",
     "node.skipped",
     "node.canceled",
+    "node.compensated",
     "execution.finished",
 ]
 ENDED: frozenset[RunStatus] = frozenset({"succeeded", "failed", "canceled"})
+
+
+class CompensationError(Model):
+    message: str
+    type: str
+    node_id: str
+    compensates: str
+    """The node that is not undone."""
 
 
 class NodeError(Model):
     message: str
     type: str
     node_id: str
+    compensation_errors: list[CompensationError] | None = omitted_if_none()
+    """In a run's error: the first ten compensations that failed."""
 
 
 class NodeSnapshot(WithDeferred):
@@ -42,6 +53,19 @@ class NodeSnapshot(WithDeferred):
     traceback: str | None = omitted_if_none()
     child_id: str | None = omitted_if_none()
     """The run that a `sub_workflow` node started."""
+    compensated: bool | None = omitted_if_none()
+    """Its compensation has undone it."""
+    event_type: str | None = omitted_if_none()
+    """The event that it waits for."""
+    wake_at: datetime | None = omitted_if_none()
+    """When its sleep ends, or its wait times out."""
+
+
+class UntakenEvent(WithDeferred):
+    type: str | None
+    sent_at: datetime | None
+    """Like `type`, it is None for an event that was stored in format 1."""
+    payload: MaybeDeferred = None
 
 
 class RunSummary(Model):
@@ -71,6 +95,8 @@ class Snapshot(RunSummary, WithDeferred):
     """What holds the run up: its start time, a limit, or a worker that is not there."""
     masked: list[str] | None = omitted_if_none()
     """Which values have `***` in place of a secret, such as `output` or `nodes.login.output`."""
+    untaken_events: list[UntakenEvent] | None = omitted_if_none()
+    """Events that were sent to the run and that no node has taken, oldest first."""
 
 
 class Event(Model):

@@ -1,7 +1,7 @@
 """A node of a workflow that is being written, and the `>>` that draws its edges."""
 
-from collections.abc import Sequence
-from typing import Any, Self, TypeVar, cast
+from collections.abc import Callable, Sequence
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast, overload
 
 from edgewise.building.references import Reference, quoted
 from edgewise.building.values import (
@@ -12,11 +12,14 @@ from edgewise.building.values import (
     flow_control,
     given,
 )
+from edgewise.nodes.attempts.context import Context
 from edgewise.orchestrator.definitions.ir import Backoff
 from edgewise.orchestrator.definitions.paths import parse_path
 from edgewise.orchestrator.errors import InvalidInput
+from edgewise.orchestrator.planning.behaviour import COMPENSATE
 from edgewise.orchestrator.planning.bindings import RESERVED, SUPPLIED
 
+P = ParamSpec("P")
 Targets = TypeVar("Targets", bound="Node | Sequence[Node]")
 
 
@@ -42,9 +45,12 @@ class Source:
 
 
 class Node(Source):
-    def __init__(self, edges: list[dict[str, str]], record: dict[str, Any], variables: set[str]) -> None:
+    def __init__(
+        self, edges: list[dict[str, str]], record: dict[str, Any], variables: set[str], add: Callable[..., "Node"]
+    ) -> None:
+        """`add` is its workflow's `node` method."""
         super().__init__(edges, record["id"])
-        self._record, self._variables = record, variables
+        self._record, self._variables, self._add = record, variables, add
 
     def __getitem__(self, handle: str) -> Source:
         """A handle or an arm, as in `check["true"] >> ship`."""
@@ -67,6 +73,18 @@ class Node(Source):
         is_a_root = path and path.root == self.id and not is_hidden
         return Reference(self.id if is_a_root else f"$node[{quoted(self.id)}]")
 
+    @overload
+    def compensate(
+        self, id: str, type: Callable[Concatenate[Context, P], Any], /, *args: P.args, **params: P.kwargs
+    ) -> "Node": ...
+    @overload
+    def compensate(self, id: str, type: Callable[P, Any], /, *args: P.args, **params: P.kwargs) -> "Node": ...
+    @overload
+    def compensate(self, id: str, type: str, /, **params: Any) -> "Node": ...
+    def compensate(self, id: str, type: Callable[..., Any] | str, /, *args: Any, **params: Any) -> "Node":
+        """Adds the node that undoes this one, and gives that node. For any other, write `node["compensate"] >> it`."""
+        return self[COMPENSATE] >> self._add(id, type, *args, **params)
+
     def settings(
         self,
         *,
@@ -78,6 +96,7 @@ class Node(Source):
         jitter: bool | float | None = None,
         timeout: Duration | None = None,
         continue_on_error: bool | None = None,
+        shield: bool | None = None,
         queue: str | None = None,
         concurrency: ConcurrencyLimit | None = None,
         rate_limit: RateLimit | None = None,
@@ -90,6 +109,7 @@ class Node(Source):
             jitter=jitter,
             timeoutMs=timeout,
             continueOnError=continue_on_error,
+            shield=shield,
         )
         if settings := failure | flow_control(queue, concurrency, rate_limit):
             self._record.setdefault("settings", {}).update(as_json(settings))

@@ -40,7 +40,11 @@ class Workflow(Mapping[str, Any]):
     env: Any = Reference("env")
     """A reference to the workers' secrets."""
     error: Any = Reference("err")
-    """A reference to what the nearest `catch` arm has caught."""
+    """A reference to what the nearest `catch` arm has caught; in a `finally` arm, to the error or None."""
+    canceled: Any = Reference("canceled")
+    """In a `finally` arm, a reference to whether the work was stopped from outside."""
+    compensated_key: Any = Reference("ctx.compensatedKey")
+    """In a compensation, a reference to the idempotency key of the node that it undoes."""
 
     def __init__(
         self,
@@ -62,7 +66,7 @@ class Workflow(Mapping[str, Any]):
         )
         self._canvas |= {"nodes": [], "edges": []}
         self._ids: set[str] = set()
-        self._variables = {"err"}
+        self._variables = {"err", "canceled"}
 
     def __getitem__(self, key: str) -> Any:
         return self._canvas[key]
@@ -85,7 +89,7 @@ class Workflow(Mapping[str, Any]):
         record = {"id": id, "type": type, "params": as_json(params)}
         self._ids.add(id)
         self._canvas["nodes"].append(record)
-        return kind(self._canvas["edges"], record, self._variables)
+        return kind(self._canvas["edges"], record, self._variables, self.node)
 
     @overload
     def node(
@@ -233,6 +237,9 @@ class Workflow(Mapping[str, Any]):
     def try_catch(self, id: str) -> Node:
         """Its arms are `try`, `catch` and `finally`."""
         return self._add(Node, id, "try_catch", {})
+
+    def rethrow(self, id: str) -> Node:
+        return self._add(Node, id, "rethrow", {})
 
     def for_each(
         self,

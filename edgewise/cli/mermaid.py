@@ -25,8 +25,9 @@ def flowchart(graph: Graph, layout: Layout) -> str:
 def _region(region: Region, layout: Layout, indent: str) -> Iterator[str]:
     for vertex in region.members:
         yield indent + _node(vertex)
-        for number, arm in enumerate(layout.arms.get(vertex, ()), 1):
-            if arm.members:
+        arms = [*layout.arms.get(vertex, ()), layout.compensations.get(vertex)]
+        for number, arm in enumerate(arms, 1):
+            if arm and arm.members:
                 handle = arm.entries[0].handle
                 title = f"arm {number}" if handle == MAIN else handle
                 yield f"{indent}subgraph {_key(vertex)}_{number}[{_quoted(title)}]"

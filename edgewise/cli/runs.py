@@ -12,6 +12,7 @@ from edgewise.cli.output import EXIT_CODES, FAILED, print_json, print_table, say
 
 if TYPE_CHECKING:
     from edgewise.client import Run
+    from edgewise.orchestrator.resuming import AfterCleanup
 
 
 @click.group()
@@ -95,7 +96,7 @@ def _report(run: "Run", was_going: bool, as_json: bool) -> None:
 
 @runs.command()
 @click.argument("id")
-@click.option("--force", is_flag=True, help="Skip its `finally` arms.")
+@click.option("--force", is_flag=True, help="Stop shielded nodes too, and skip compensations and `finally` arms.")
 @json_option
 def cancel(id: str, force: bool, as_json: bool) -> None:
     """Cancel a run."""
@@ -105,20 +106,32 @@ def cancel(id: str, force: bool, as_json: bool) -> None:
 
 @runs.command()
 @click.argument("id")
+@click.option(
+    "--after-cleanup",
+    type=click.Choice(["restart", "continue"]),
+    help="If a `catch` or `finally` has run: start its try_catch over, or go on from the node that failed.",
+)
 @json_option
-def resume(id: str, as_json: bool) -> None:
-    """Have a failed or canceled run go on, without running again what succeeded."""
-    _report(connect().run(id).resume(), True, as_json)
+def resume(id: str, after_cleanup: "AfterCleanup | None", as_json: bool) -> None:
+    """Have a failed or canceled run go on from what failed, was cut off or was undone."""
+    from edgewise.orchestrator.errors import CleanupHasRun
+
+    try:
+        run = connect().run(id).resume(after_cleanup=after_cleanup)
+    except CleanupHasRun as error:
+        raise CleanupHasRun(str(error).replace("after_cleanup", "--after-cleanup")) from None
+    _report(run, True, as_json)
 
 
 @runs.command()
 @click.argument("id")
 @click.argument("type")
 @click.option("--payload", metavar="JSON", help="The event's payload, or @FILE.")
+@click.option("--idempotency-key", metavar="KEY", help="Sending it again within 24 hours then does nothing.")
 @json_option
-def signal(id: str, type: str, payload: str | None, as_json: bool) -> None:
+def signal(id: str, type: str, payload: str | None, idempotency_key: str | None, as_json: bool) -> None:
     """Send an event to a run's `wait_for_event`."""
     from edgewise.cli.files import read_value
 
     run = connect().run(id)
-    _report(run, run.send_event(type, read_value(payload, "--payload")), as_json)
+    _report(run, run.send_event(type, read_value(payload, "--payload"), idempotency_key=idempotency_key), as_json)

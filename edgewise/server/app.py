@@ -12,6 +12,7 @@ from starlette.responses import Response
 from edgewise.orchestrator.async_following import AsyncFollower
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import (
+    CleanupHasRun,
     Conflict,
     EdgewiseError,
     InternalError,
@@ -21,7 +22,7 @@ from edgewise.orchestrator.errors import (
     format_place,
 )
 from edgewise.server import operations, rooms, runs, studio, workflows
-from edgewise.server.exchange import ERROR_RESPONSES, refusal
+from edgewise.server.exchange import ERROR_RESPONSES, Refusal, answer, refusal
 from edgewise.server.gate import Gate
 from edgewise.server.webhooks import Webhooks
 
@@ -63,6 +64,10 @@ async def _refuse(_: Request, error: Exception) -> Response:
             return refusal(422, str(error), error.errors)
         case RequestValidationError():
             return refusal(422, "; ".join(f"{format_place(each['loc'])}: {each['msg']}" for each in error.errors()))
+        case CleanupHasRun():
+            return answer(
+                Refusal(detail=str(error).replace("after_cleanup", "afterCleanup"), needs="afterCleanup"), 409
+            )
         case HTTPException():
             return refusal(error.status_code, error.detail, headers=error.headers)
     return refusal(_STATUSES.get(type(error), 503), str(error))

@@ -23,6 +23,8 @@ class Refusal(Model):
     detail: str
     errors: Sequence[Fault] | None = omitted_if_none()
     """The faults of a definition."""
+    needs: str | None = omitted_if_none()
+    """A key of the body that would settle a conflict."""
 
 
 ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {

@@ -13,6 +13,7 @@ from edgewise.orchestrator.definitions.ir import Priority
 from edgewise.orchestrator.definitions.triggers import EventType
 from edgewise.orchestrator.engine import MAX_SEQ, RUN_ID_PATTERN
 from edgewise.orchestrator.models import Closed, Model
+from edgewise.orchestrator.resuming import AfterCleanup
 from edgewise.orchestrator.starting import options_from
 from edgewise.orchestrator.values.references import START
 from edgewise.orchestrator.views import Event, Result, RunStatus, RunSummary, Snapshot
@@ -31,6 +32,10 @@ class Enqueue(Closed):
 
 class Cancel(Closed):
     force: Annotated[bool, Field(strict=True)] = False
+
+
+class Resume(Closed):
+    after_cleanup: AfterCleanup | None = None
 
 
 class Signal(Closed):
@@ -144,20 +149,20 @@ def _accepted(id: str, was_going: bool) -> Response:
 
 @router.post("/executions/{id}/cancel", status_code=202, response_model=Accepted, openapi_extra=takes(Cancel))
 def cancel(request: Request, id: str, body: Body) -> Response:
-    """With `force`, its `finally` arms are skipped."""
+    """With `force`, shielded nodes are stopped too, and no compensation or `finally` arm runs."""
     return _accepted(id, engine_of(request).cancel(id, model_in(body, Cancel).force))
 
 
-@router.post("/executions/{id}/resume", status_code=202, response_model=Accepted, openapi_extra=takes(Closed))
+@router.post("/executions/{id}/resume", status_code=202, response_model=Accepted, openapi_extra=takes(Resume))
 def resume(request: Request, id: str, body: Body) -> Response:
-    """Has a failed or canceled run go on, without running again what succeeded."""
-    model_in(body, Closed)
-    engine_of(request).resume(id)
+    """Has a failed or canceled run go on. If a `catch` or `finally` has run, it answers 409 without `afterCleanup`."""
+    engine_of(request).resume(id, model_in(body, Resume).after_cleanup)
     return answer({"id": id}, 202)
 
 
 @router.post("/executions/{id}/signals", status_code=202, response_model=Accepted, openapi_extra=takes(Signal))
 def signal(request: Request, id: str, body: Body) -> Response:
-    """Satisfies one `wait_for_event`, now or later."""
+    """Satisfies one `wait_for_event`, now or later. It honours an `Idempotency-Key` header."""
     event = model_in(body, Signal)
-    return _accepted(id, engine_of(request).send_event(id, event.type, event.payload))
+    key = request.headers.get("idempotency-key")
+    return _accepted(id, engine_of(request).send_event(id, event.type, event.payload, key))

@@ -123,8 +123,12 @@ class Call(Context):
             case "env":
                 return env()
             case "ctx":
-                return {"attempt": self.attempt, "idempotencyKey": self.idempotency_key, "runId": self.run_id}
+                return self._as_variable()
         raise ExpressionError(f"{name} is not defined")
+
+    def _as_variable(self) -> dict[str, Any]:
+        members = {"attempt": self.attempt, "idempotencyKey": self.idempotency_key, "runId": self.run_id}
+        return members | {"compensatedKey": self.compensated_key} if self.compensated_key else members
 
     def unstash(self, names: Sequence[str]) -> list[bytes | None]:
         """Values that the node gave to `Suspension.stash`."""

@@ -51,6 +51,10 @@ def presentable(text: str) -> str:
     return excerpt(text, MAX_TEXT)
 
 
+def _key_from(seed: bytes) -> str:
+    return hashlib.sha256(seed).hexdigest()[:32]
+
+
 class Context:
     """One attempt of one node."""
 
@@ -116,7 +120,13 @@ class Context:
     @property
     def idempotency_key(self) -> str:
         """The same on every attempt, and different for each run, node and iteration."""
-        return hashlib.sha256(self._assignment.ref).hexdigest()[:32]
+        return _key_from(self._assignment.seed or self._assignment.ref)
+
+    @property
+    def compensated_key(self) -> str | None:
+        """In a compensation, the idempotency key of the node that it undoes."""
+        undone, is_compensation, _ = (self._assignment.seed or b"").partition(b"<")
+        return _key_from(undone) if is_compensation else None
 
     @property
     def canceled(self) -> bool:

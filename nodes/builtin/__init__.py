@@ -1,5 +1,29 @@
 """The built-in node types. Importing a module declares its types."""
 
-from edgewise.nodes.builtin import children, containers, data, http, loops, resend, routing, step, triggers, waits
+from edgewise.nodes.builtin import (
+    catching,
+    children,
+    containers,
+    data,
+    http,
+    loops,
+    resend,
+    routing,
+    step,
+    triggers,
+    waits,
+)
 
-__all__ = ["children", "containers", "data", "http", "loops", "resend", "routing", "step", "triggers", "waits"]
+__all__ = [
+    "catching",
+    "children",
+    "containers",
+    "data",
+    "http",
+    "loops",
+    "resend",
+    "routing",
+    "step",
+    "triggers",
+    "waits",
+]

@@ -47,7 +47,7 @@ def _resume(ctx: Call, child: _Started, signals: list[Signal]) -> Any:
         return {"id": child["id"], "instanceId": child["id"]}
     if signal["kind"] == "resumed":
         try:
-            ctx.runtime.engine.restore(child["id"])
+            ctx.runtime.engine.resumer.restore(child["id"])
         except NotFound:  # It was past its retention.
             return START_OVER
         earlier = Child(child["id"], child["workflow"], 0, "", b"null", awaited=True)

@@ -29,7 +29,7 @@ from edgewise.nodes.expressions.compiler import Compiler
 from edgewise.nodes.expressions.terms import Constant, Expression
 from edgewise.orchestrator.definitions.ir import is_blank
 from edgewise.orchestrator.models import Closed
-from edgewise.orchestrator.planning.behaviour import THEN, Arm, Behaviour, Variable
+from edgewise.orchestrator.planning.behaviour import THEN, Arm, Behaviour
 from edgewise.orchestrator.state.outcomes import Failure, Success, Suspension
 from edgewise.orchestrator.state.signals import Signal
 
@@ -142,52 +142,3 @@ def _resume_race(ctx: Call, arms: _Arms, signals: list[Signal]) -> Suspension | 
 def race(ctx: Call) -> Suspension:
     """Runs an arm for each edge but `then`, and cancels the others when one ends. Outputs `{winner, result}`."""
     return _enter_all(ctx)
-
-
-# try_catch ---------------------------------------------------------------------------------------------------------
-
-
-class _Attempted(TypedDict, total=False):
-    caught: dict[str, str]
-    ending: Signal
-    """How `try`, or else `catch`, ended. It takes effect after `finally`. Its result is the memo's attachment."""
-
-
-def _describe_try(behaviour: Behaviour, _: Params) -> None:
-    behaviour.arms = [
-        Arm("try", needs_node=True),
-        Arm("catch", {"err": Variable("input", "error")}, after=("try",)),
-        Arm("finally", after=("try", "catch")),
-    ]
-
-
-def _resume_try(ctx: Call, memo: _Attempted, signals: list[Signal]) -> Suspension | Success | Failure:
-    (signal,) = signals
-    label = ctx.job.arms[signal["slot"] - 1].label
-    catch, cleanup = arm_labelled(ctx, "catch"), arm_labelled(ctx, "finally")
-    if label == "try" and signal["outcome"] == "failed" and catch:
-        opening = enter(catch, memo_of({"error": signal["error"]}))
-        return Suspension(
-            memo_of({"caught": signal["error"]}), [opening], cleanup=bool(cleanup), handled=signal["slot"]
-        )
-    if label != "finally" and cleanup:
-        opening = enter(cleanup, ctx.stored_input, shielded=True)
-        ended_badly = signal["outcome"] in ("failed", "canceled")
-        how = {name: value for name, value in signal.items() if name != "result"}
-        next_memo = memo_of({**memo, "ending": how})
-        return Suspension(next_memo, [opening], cleanup=True, provisional=ended_badly, attachment=signal["result"])
-    ending = memo.get("ending", signal)
-    if "failed" in (signal["outcome"], ending["outcome"]):
-        return failure_of(signal if signal["error"] else ending)
-    # If the arm was canceled, so is this node, whatever it returns.
-    result = ctx.attachment if "ending" in memo else signal["result"]
-    output = object_of(result=result, error=memo_of(memo.get("caught")))
-    return end_as(ending if ending["outcome"] == "halted" else signal, output, [ending["slot"], signal["slot"]])
-
-
-@builtin("try_catch", handles=[THEN], describe=_describe_try, resume=_resume_try)
-def try_catch(ctx: Call) -> Suspension:
-    """Runs the `try` arm, `catch` if that fails, and `finally` whatever happens. Outputs `{result, error}`."""
-    arm = arm_labelled(ctx, "try")
-    assert arm
-    return Suspension(memo_of({}), [enter(arm, ctx.stored_input)], cleanup=bool(arm_labelled(ctx, "finally")))

@@ -32,9 +32,9 @@ def object_of(**members: bytes) -> Stored:
         raise invalid_output(error) from None
 
 
-def enter(arm: ArmFacts, arm_input: bytes, shielded: bool = False) -> Opening:
+def enter(arm: ArmFacts, arm_input: bytes) -> Opening:
     """For an arm that is entered once, and so has its number as its slot."""
-    return Opening(arm.number, arm.number, arm_input, shielded)
+    return Opening(arm.number, arm.number, arm_input)
 
 
 def arm_labelled(call: Call, label: str) -> ArmFacts | None:

@@ -18,7 +18,7 @@ from edgewise.orchestrator.state.signals import Signal
 
 
 def _describe(behaviour: Behaviour, _: Params) -> None:
-    behaviour.allowed_in_scripts = False
+    behaviour.allowed_in_scripts, behaviour.only_waits = False, True
 
 
 def _plausible_moment(timestamp: datetime) -> datetime:

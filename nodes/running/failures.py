@@ -6,9 +6,9 @@ from pathlib import Path
 
 from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.attempts.context import presentable
-from edgewise.nodes.errors import NonRetryableError
+from edgewise.nodes.errors import InvalidOutput, NonRetryableError
 from edgewise.nodes.sandbox.interface import CodeError
-from edgewise.nodes.web.answers import HttpError
+from edgewise.nodes.web.answers import BadResponse, HttpError, NetworkError
 from edgewise.orchestrator.state.outcomes import Failure
 
 _OUR_CODE = f"{Path(__file__).parents[2]}/"
@@ -33,7 +33,16 @@ def failure(call: Call, error: BaseException | None, kind: str, message: str) ->
         presentable(_traceback_of(error)) if error else "",
         retryable=wait is not None or kind == "TimeoutError",
         least_delay_ms=math.ceil((wait or 0) * 1000),
+        may_have_acted=_leaves_outcome_unknown(error, kind),
     )
+
+
+def _leaves_outcome_unknown(error: BaseException | None, kind: str) -> bool:
+    """Libraries have no common base for their timeouts, so those are known by their names."""
+    if isinstance(error, NetworkError):
+        return error.was_sent
+    is_timeout = isinstance(error, TimeoutError) or "Timeout" in kind or "TimeLimit" in kind
+    return is_timeout or isinstance(error, InvalidOutput | BadResponse)
 
 
 def _seconds_until_retry(error: BaseException | None) -> float | None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
+from edgewise.nodes.errors import NonRetryableError
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.values.masking import mask
 
@@ -14,6 +15,16 @@ if TYPE_CHECKING:
 
 _EXCERPT = 300
 _LONGEST_RETRY_AFTER = 86_400
+
+
+class NetworkError(Exception):
+    def __init__(self, message: str, was_sent: bool) -> None:
+        super().__init__(message)
+        self.was_sent = was_sent
+
+
+class BadResponse(NonRetryableError):
+    pass
 
 
 class HttpError(Exception):

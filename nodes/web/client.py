@@ -11,22 +11,15 @@ from typing import Any, NamedTuple
 import httpcore2
 import httpx2
 
-from edgewise.nodes.errors import InvalidParams, NonRetryableError
+from edgewise.nodes.errors import InvalidParams
 from edgewise.nodes.web.addresses import current_rule
+from edgewise.nodes.web.answers import BadResponse, NetworkError
 
 MAX_RESPONSE_BYTES = 16 * 2**20
 _MAX_REDIRECTS = 10
 _SECONDS_PER_ADDRESS = 5
 _SENT_TO_OTHER_ORIGINS = {"host", "accept", "accept-encoding", "content-length", "content-type", "user-agent"}
 _DEFAULT_HEADERS = {"accept": "*/*", "accept-encoding": "gzip, deflate", "user-agent": "edgewise"}
-
-
-class NetworkError(Exception):
-    pass
-
-
-class BadResponse(NonRetryableError):
-    pass
 
 
 class Answer(NamedTuple):
@@ -79,7 +72,8 @@ async def send(method: str, url: str, headers: Sequence[tuple[str, str]], body: 
         except (httpx2.LocalProtocolError, httpx2.UnsupportedProtocol, httpx2.InvalidURL) as error:
             raise InvalidParams(f"{label(request)} cannot be sent: {error}") from None
         except httpx2.RequestError as error:
-            raise NetworkError(f"{label(request)} failed: {error or type(error).__name__}") from None
+            message = f"{label(request)} failed: {error or type(error).__name__}"
+            raise NetworkError(message, was_sent=not isinstance(error, httpx2.ConnectError)) from None
         previous, request = request, response.next_request
         if _origin(request.url) != _origin(previous.url) and not _is_upgrade(previous.url, request.url):
             for name in set(request.headers) - _SENT_TO_OTHER_ORIGINS:  # Any other may be a credential.

@@ -25,6 +25,7 @@ class NodeSettings(ir.FlowControl):
     jitter: ir.Jitter | None = None
     timeout_ms: Timeout | None = None
     continue_on_error: bool | None = None
+    shield: bool | None = None
 
     def to_config(self) -> dict[str, Any] | None:
         retries = {
@@ -38,6 +39,7 @@ class NodeSettings(ir.FlowControl):
             "retries": retries if self.model_fields_set & _RETRY_FIELDS else None,
             "timeout": self.timeout_ms,
             "continueOnError": self.continue_on_error,
+            "shield": self.shield,
             "queue": self.queue,
             "concurrency": self.concurrency,
             "rateLimit": self.rate_limit,

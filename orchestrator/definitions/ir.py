@@ -83,6 +83,8 @@ class Config(FlowControl):
     retries: Retries | None = None
     timeout: Timeout | None = None
     continue_on_error: bool | None = None
+    shield: bool | None = None
+    """Once it has started, it finishes through a cancel or another node's failure."""
 
 
 class Settings(FlowControl):

@@ -12,6 +12,8 @@ Lane = Literal["process", "async"]
 MAIN = "main"
 THEN = "then"
 """What a container calls its main handle."""
+COMPENSATE = "compensate"
+"""The label of the edges to the arm that undoes a node, unless the node has a handle of that name."""
 DEFAULT_TIMEOUT_MS = 3_600_000
 EVERY_NODE = "*"
 
@@ -33,9 +35,9 @@ class Reference(NamedTuple):
 
 
 class Variable(NamedTuple):
-    """A name that an arm gives to its slot, its input, or one key of its input."""
+    """A name that an arm gives to its slot, its input, or one key of its input or of its own variables."""
 
-    source: Literal["input", "slot"]
+    source: Literal["input", "slot", "variables"]
     key: str | None = None
 
 
@@ -47,6 +49,10 @@ class Arm:
     needs_node: bool = False
     after: tuple[str, ...] = ()
     """Arms of the same container that have ended before this one starts."""
+    compensates: bool = False
+    """If it ends badly, what its nodes have done is compensated first."""
+    cleans_up: bool = False
+    """It may undo work in ways that the engine cannot know."""
 
 
 @dataclass(slots=True)
@@ -64,6 +70,8 @@ class Behaviour:
     config: Config | None = None
     """Stands in where the node has no `config`."""
     suspends: bool = False
+    only_waits: bool = False
+    """It does nothing that could be finished or undone."""
     allowed_in_scripts: bool = True
     trigger: str | None = None
     speed_key: str = ""

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from edgewise.orchestrator.planning.behaviour import EVERY_NODE, Reference
 from edgewise.orchestrator.planning.graph import Graph, Vertex
-from edgewise.orchestrator.planning.layout import Layout
+from edgewise.orchestrator.planning.layout import Layout, Region
 
 RUN = -1
 RESERVED = {"trigger", "event", "env"}
+CAUGHT = "caught error"
+"""What the nearest `catch` arm was given. No expression can spell it, and so nothing can hide it."""
 SUPPLIED = {"input", "inputs", "ctx", "$input", "$inputs", "$node"}
 
 
@@ -78,6 +80,8 @@ class Binder:
             yield _Candidate(reader, reference, name, source)
         elif reference.in_code and name in self._by_identifier:
             yield from (_Candidate(reader, reference, name, each) for each in self._by_identifier[name])
+        elif name == CAUGHT:
+            self._graph.report(reader, "unknown_reference", "it has no error to throw, since it is in no catch arm")
         elif reference.required and (reader in self._layout.index or reference.by_name or not self._layout.arms):
             choices = graph.by_name if reference.by_name else [*graph.by_id, *RESERVED, *self._variables(reader)]
             hint = graph.suggest(name, choices)
@@ -85,7 +89,7 @@ class Binder:
 
     def _variables(self, reader: Vertex) -> list[str]:
         region = self._layout.region.get(reader, self._layout.root)
-        return [name for each in region.lineage() for name in each.arm.variables]
+        return [name for each in region.lineage() for name in each.arm.variables if name != CAUGHT]
 
     def _bind_variable(self, reader: Vertex, name: str) -> bool:
         for levels_up, region in enumerate(self._layout.region.get(reader, self._layout.root).lineage()):
@@ -123,11 +127,20 @@ class Binder:
                 handed_on[vertex] = ancestors | 1 << bit[vertex] if vertex in bit else ancestors
         return upstream
 
+    def _compensation_of(self, vertex: Vertex) -> Region | None:
+        region = self._layout.region.get(vertex) if self._layout.compensations else None
+        return region and region.compensation()
+
     def _is_upstream(self, candidate: _Candidate, ancestry: set[tuple[Vertex, Vertex]]) -> bool:
         pair = self._members_compared(candidate)
+        readers_compensation = self._compensation_of(candidate.reader)
+        if self._compensation_of(candidate.source) not in (None, readers_compensation):
+            return False
         if not pair or pair[0] is not pair[1]:
             return pair in ancestry
         container = pair[0]
+        if readers_compensation and readers_compensation.owner is container:
+            return True
         if candidate.source is container:
             return False
         if candidate.reader is container:

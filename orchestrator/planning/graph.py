@@ -8,7 +8,7 @@ from edgewise.orchestrator.definitions import ir
 from edgewise.orchestrator.definitions.paths import Path
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.errors import Place, suggest
-from edgewise.orchestrator.planning.behaviour import MAIN, THEN, Behaviour, Catalog, Reference
+from edgewise.orchestrator.planning.behaviour import COMPENSATE, MAIN, THEN, Behaviour, Catalog, Reference
 from edgewise.orchestrator.planning.limits import declared_in, parts_of
 from edgewise.orchestrator.planning.versions import find_type, pin
 
@@ -39,6 +39,13 @@ class Link:
     source: Vertex
     target: Vertex
     handle: str
+
+    @property
+    def is_compensation(self) -> bool:
+        behaviour = self.source.behaviour
+        if self.handle != COMPENSATE:
+            return False
+        return COMPENSATE not in [*(behaviour.handles or ()), *(arm.label for arm in behaviour.arms)]
 
 
 class Graph:
@@ -143,6 +150,8 @@ class Graph:
 
     def _check_handle(self, link: Link, position: int) -> None:
         behaviour, config = link.source.behaviour, link.source.config
+        if link.is_compensation:
+            return
         if behaviour.handles is None or behaviour.arm_per_edge or link.handle in behaviour.handles:
             return
         handles = [*behaviour.handles, *(arm.label for arm in behaviour.arms)]
@@ -153,7 +162,7 @@ class Graph:
                 f"node {link.source.node.id!r} cannot produce the handle {link.handle!r} for its edge to "
                 f"{link.target.node.id!r}; it has {', '.join(map(repr, dict.fromkeys(handles)))}"
             )
-            hint = self.suggest(link.handle, handles)
+            hint = self.suggest(link.handle, [*handles, COMPENSATE])
             self.problems.append(Problem("unknown_handle", ("edges", position, "label"), message + hint))
 
     def _sort(self) -> list[Vertex]:

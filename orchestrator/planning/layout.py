@@ -1,7 +1,8 @@
 """Which arm each node belongs to, and the order of the nodes.
 
 A region is the whole workflow or one arm. Inside a region a container counts as one node: an edge that leaves an
-arm is, in the region it arrives in, an edge from the container.
+arm is, in the region it arrives in, an edge from the container. A compensation is an arm of the node that it undoes,
+but runs apart from it, and so is numbered after everything else.
 """
 
 import heapq
@@ -10,10 +11,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from edgewise.orchestrator.planning.behaviour import THEN, Arm
+from edgewise.orchestrator.planning.behaviour import COMPENSATE, THEN, Arm
 from edgewise.orchestrator.planning.graph import Graph, Link, Vertex
 
 MAX_NESTING = 32
+_COMPENSATION = Arm(COMPENSATE)
 
 
 @dataclass(eq=False, slots=True)
@@ -34,6 +36,10 @@ class Region:
         while region:
             yield region
             region = region.parent
+
+    def compensation(self) -> "Region | None":
+        """The compensation that it is, or is inside."""
+        return next((region for region in self.lineage() if region.arm is _COMPENSATION), None)
 
     def within(self, other: "Region") -> Iterator["Region"]:
         """This region and those around it, up to the first that also holds the other."""
@@ -56,6 +62,7 @@ class Layout:
         self.root = Region(Arm(""))
         self.region: dict[Vertex, Region] = {}
         self.arms: dict[Vertex, list[Region]] = {}
+        self.compensations: dict[Vertex, Region] = {}
         self._arm_of: dict[Link, Region] = {}
         self.index: dict[Vertex, int] = {}
         """Numbers from 1 in the order that decides a result, each container followed by its arms."""
@@ -63,9 +70,11 @@ class Layout:
         """The nodes of the same region that a node waits for."""
         for vertex in graph.order:
             self._place(vertex, graph)
-        self._number(self.root)
+        for region in [self.root, *self.compensations.values()]:
+            self._number(region)
         if len(graph.order) == len(graph.by_id):
             self._check_arms(graph)
+            self._check_compensations(graph)
 
     def origin(self, link: Link) -> Region:
         """The region that an edge starts in."""
@@ -87,6 +96,10 @@ class Layout:
         self.predecessors[vertex] = [
             self.stand_in(link.source, region) for link in vertex.incoming if self._arm_of.get(link) is not region
         ]
+        if links := [link for link in vertex.outgoing if link.is_compensation]:
+            compensation = Region(_COMPENSATION, vertex, region, region.depth + 1, entries=links)
+            self.compensations[vertex] = compensation
+            self._arm_of |= dict.fromkeys(links, compensation)
         if not vertex.behaviour.is_container:
             return
         if region.depth == MAX_NESTING:
@@ -97,7 +110,7 @@ class Layout:
         by_label: dict[str, Region] = {}
         for link in vertex.outgoing:
             arm = link.handle != THEN and (vertex.behaviour.arm_per_edge or declared.get(link.handle))
-            if not arm:
+            if not arm or link.is_compensation:
                 continue
             if vertex.behaviour.arm_per_edge or link.handle not in by_label:
                 by_label[link.handle] = Region(arm, vertex, region, region.depth + 1)
@@ -123,6 +136,29 @@ class Layout:
                 if not waiting[successor]:
                     heapq.heappush(takeable, (successor.position, successor))
         region.last = len(self.index)
+
+    def _check_compensations(self, graph: Graph) -> None:
+        for vertex in graph.order:
+            is_shielded = vertex in self.compensations or (vertex.node.config and vertex.node.config.shield)
+            if is_shielded and vertex.behaviour.only_waits:
+                message = f"a {vertex.node.type} only waits, so it can have no compensation and no shield"
+                graph.report(vertex, "invalid_compensation", message)
+            if self.compensations:
+                self._check_apart(vertex, graph)
+
+    def _check_apart(self, vertex: Vertex, graph: Graph) -> None:
+        own = self.region[vertex].compensation()
+        if own and vertex in self.compensations:
+            graph.report(vertex, "invalid_compensation", "it is part of a compensation, so it can have none itself")
+        for link in vertex.incoming:
+            source = self.origin(link).compensation()
+            if source and source.owner and source is not own:
+                message = (
+                    f"it is part of the compensation of {source.owner.node.id!r}, so no edge from elsewhere may lead "
+                    "to it; give each compensation its own nodes"
+                )
+                return graph.report(vertex, "invalid_compensation", message)
+        return None
 
     def _check_arms(self, graph: Graph) -> None:
         for vertex, regions in self.arms.items():

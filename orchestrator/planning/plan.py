@@ -19,6 +19,8 @@ from edgewise.orchestrator.views import WorkflowTrigger
 
 _FEW_INPUTS = 8  # More than this do not pass through Lua, which would hold up Redis while it copies them.
 DEFAULT_QUEUE = "default"
+Source = tuple[int, int | str]
+"""How many scopes up a value is, and a node's index or a field there."""
 
 
 def celery_queue(name: str, lane: Lane) -> str:
@@ -65,6 +67,7 @@ class _Compiler:
         self._edges: dict[Vertex, list[tuple[str, int]]] = {vertex: [] for vertex in layout.index}
         self._starts: dict[Region, list[int]] = {}
         self._exits: dict[Region, dict[str, str]] = {}
+        self._captures: dict[Region, dict[Source, int]] = {region: {} for region in layout.compensations.values()}
         self._run_limits, self._run_key_sources = self._limits(graph.workflow.settings)
         lanes = {vertex.behaviour.lane for vertex in layout.index}
         self._lane_of_light_nodes: Lane = "async" if "async" in lanes and "process" not in lanes else "process"
@@ -74,7 +77,8 @@ class _Compiler:
 
     def records(self) -> dict[str, str]:
         index = self._layout.index
-        records = {str(number): dumps(self._node_record(vertex)) for vertex, number in index.items()}
+        # Backwards, since a node's record lists what its compensation reads.
+        records = {str(number): dumps(self._node_record(vertex)) for vertex, number in reversed(index.items())}
         records["root"] = dumps(self._root_record())
         records["ids"] = dumps({node_id: self._id_record(vertex) for node_id, vertex in self._graph.by_id.items()})
         records["queues"] = dumps(sorted(set(map(self._queue, index))))
@@ -130,7 +134,23 @@ class _Compiler:
             "trigger_count": 0,
             "exits": self._exits.get(region, {}),
             "repeats": region.arm.repeats,
+            **{name: True for name in ("compensates", "cleans_up") if getattr(region.arm, name)},
         }
+
+    def _compensation_record(self, vertex: Vertex) -> dict[str, Any] | None:
+        if not (region := self._layout.compensations.get(vertex)):
+            return None
+        return self._region_record(region) | {"captures": list(self._captures[region])}
+
+    def _source_of(self, binding: Binding, reader: Vertex) -> Source:
+        """A compensation may run when the scopes around it are gone, so it has its own copy of what it reads there."""
+        region = self._layout.region[reader]
+        compensation = region.compensation() if self._captures else None
+        if not compensation or binding.levels_up <= region.depth - compensation.depth:
+            return binding.levels_up, binding.source
+        levels_up, captures = region.depth - compensation.depth, self._captures[compensation]
+        number = captures.setdefault((binding.levels_up - levels_up - 1, binding.source), len(captures) + 1)
+        return levels_up, f"captured{number}"
 
     def _root_record(self) -> dict[str, Any]:
         index, settings = self._layout.index, self._graph.workflow.settings
@@ -139,6 +159,7 @@ class _Compiler:
         return self._region_record(self._layout.root) | {
             "starts": [index[vertex] for vertex in [*triggers, *(v for v in roots if not v.behaviour.trigger)]],
             "trigger_count": len(triggers),
+            "last_compensation": bool(self._captures) and len(index),
             "triggers": {vertex.node.id: index[vertex] for vertex in triggers},
             "limit": (settings and settings.max_concurrency) or False,
             "priority": (settings and settings.priority) or 0,
@@ -152,7 +173,7 @@ class _Compiler:
         limit = milliseconds(config.timeout) if config and config.timeout else None
         # A suspending node's limit is a deadline for its whole wait. Its light activations need none of their own.
         timeout = limit if limit and (behaviour.lane or not behaviour.suspends) else behaviour.timeout_ms
-        reads: dict[tuple[int, int | str], int] = {}
+        reads: dict[Source, int] = {}
         inputs = self._inputs[vertex] or ["input"]
         choices = len(set(self._handles[vertex].values()))
         queue = self._queue(vertex)
@@ -192,6 +213,8 @@ class _Compiler:
             "light": behaviour.lane is None,
             "suspends": behaviour.suspends,
             "deadline": behaviour.suspends and limit,
+            "shield": vertex in self._layout.compensations or (node.config and node.config.shield),
+            "compensation": self._compensation_record(vertex),
             "tolerant": config and config.continue_on_error,
             "arms": [self._region_record(region) for region in arms or ()],
         }
@@ -199,11 +222,14 @@ class _Compiler:
             record |= {key: value for key, value in schedule_of(retries)._asdict().items() if value is not None}
         return record | {key: value for key, value in optional.items() if value}
 
-    def _job(self, vertex: Vertex, timeout: int, reads: dict[tuple[int, int | str], int]) -> dict[str, Any]:
+    def _job(self, vertex: Vertex, timeout: int, reads: dict[Source, int]) -> dict[str, Any]:
         """The part that only workers read. It leaves out the node's id, so that like nodes share a prepared job."""
 
         def positions(bound: dict[str, Binding]) -> dict[str, tuple[int, str | None]]:
-            return {name: (reads.setdefault(each[:2], len(reads)), each.key) for name, each in bound.items()}
+            return {
+                name: (reads.setdefault(self._source_of(each, vertex), len(reads)), each.key)
+                for name, each in bound.items()
+            }
 
         job = {"type": vertex.pin, "params": vertex.node.data, "timeout_ms": timeout}
         if len(self._handles[vertex]) > 1:

@@ -11,7 +11,7 @@ from edgewise.orchestrator.state import errands
 from edgewise.orchestrator.state.connection import Argument, Connection
 from edgewise.orchestrator.state.large_values import LargeValues
 from edgewise.orchestrator.state.layout import Key, Limit
-from edgewise.orchestrator.state.outcomes import Failure, LimitKeys, Success, Suspension
+from edgewise.orchestrator.state.outcomes import Failure, LimitKeys, Opening, Success, Suspension
 
 _FIELDS_PER_CALL = 250
 _RUN_IS_TOO_LARGE = f"with this value, the run would hold more than {Limit.RUN_BYTES:,} bytes of large values at a time"
@@ -24,7 +24,8 @@ class Assignment(NamedTuple):
     """A node to run. Values are as they are stored, and are decoded only if the node reads them."""
 
     ref: bytes
-    """The same on every attempt, and different for each run, node and iteration."""
+    seed: bytes | None
+    """What its idempotency key is made from, unless that is its ref."""
     node_id: bytes
     job: bytes
     attempt: bytes
@@ -85,8 +86,15 @@ class Claim:
         """Returns a delay in milliseconds if this task is to carry the retry."""
         self._finish_logging()
         traceback = dumps(failure.traceback) if failure.traceback else ""
-        details = dumps(failure.error), traceback, _retry_rule(failure), failure.least_delay_ms
-        delay: int | None = self._connection.transition("fail", *self._head(was_quick), *details)
+        verdict = {
+            "state": "failed",
+            "error": dumps(failure.error),
+            "retryable": failure.retryable and not failure.always_retry,
+            "always_retry": failure.always_retry,
+            "least_delay": failure.least_delay_ms,
+            "may_have_acted": failure.may_have_acted,
+        }
+        delay: int | None = self._connection.transition("fail", *self._head(was_quick), dumps(verdict), traceback)
         return delay
 
     def log(self, level: str, message: str) -> None:
@@ -134,7 +142,7 @@ class Claim:
         self._step += 1
         if not reply:
             return None
-        assignment = Assignment._make([*reply[:7], reply[7:]])
+        assignment = Assignment._make([*reply[:8], reply[8:]])
         self._node_id = assignment.node_id
         return assignment
 
@@ -149,12 +157,6 @@ def hand_back(
 def renew(connection: Connection, holders: Iterable[tuple[str, str]]) -> set[str]:
     """Extends the leases of (task id, holder) pairs. Returns the ids of those that hold no node."""
     return {task_id.decode() for task_id in connection.call("renew", *(part for pair in holders for part in pair))}
-
-
-def _retry_rule(failure: Failure) -> str:
-    if failure.always_retry:
-        return "always"
-    return "if_allowed" if failure.retryable else "never"
 
 
 def _transition_for(outcome: Success | Suspension | LimitKeys, put: Put) -> tuple[str, list[Argument]]:
@@ -186,17 +188,20 @@ def _order(suspension: Suspension, put: Put) -> list[Argument]:
     def position(stored: bytes) -> int:
         return positions.setdefault(stored, len(positions) + 1)
 
+    def opening_order(opening: Opening) -> dict[str, Any]:
+        variables = position(put(opening.variables)) if opening.variables else False
+        return {**opening._asdict(), "input": position(put(opening.input)), "variables": variables}
+
     child = suspension.child
     order = {
         "memo": position(b"%b\t%b" % (suspension.memo, put(suspension.attachment))),
         "stash": {name: position(put(value)) for name, value in suspension.stash.items()},
-        "arms": [{**opening._asdict(), "input": position(put(opening.input))} for opening in suspension.arms],
+        "arms": list(map(opening_order, suspension.arms)),
         "child": child and {**child._asdict(), "input": position(put(child.input))},
         "wake_in": suspension.wake_in,
         "wake_at": suspension.wake_at,
         "event": suspension.event,
         "cleanup": suspension.cleanup,
-        "handled": suspension.handled,
         "provisional": suspension.provisional,
         "total": suspension.total,
     }

@@ -27,6 +27,10 @@ def of_hash(fields: Mapping[bytes, bytes]) -> Contents:
     return Contents("hash", [part.decode() for pair in fields.items() for part in pair])
 
 
+def fields_of(entries: Sequence[str]) -> dict[str, str]:
+    return dict(zip(entries[::2], entries[1::2], strict=True))
+
+
 def read_keys(connection: Connection, kinds: Mapping[str, Kind]) -> Dump:
     """Those of the keys that exist."""
     dump, keys = {}, list(kinds)
@@ -55,6 +59,11 @@ def _members(connection: Connection, key: str, kind: Kind, page: Sequence[bytes]
     return members
 
 
+def read_mail(connection: Connection, run_id: str) -> list[str]:
+    mail = read_keys(connection, {Key.MAIL + run_id: "zset"})
+    return [entry for contents in mail.values() for entry in contents.entries]
+
+
 def read_run(connection: Connection, run_id: str, fields: hashes.Fields) -> Dump:
     """`fields` are those of an ended run's scope. The caller must see that it has not been resumed meanwhile."""
     kinds: dict[str, Kind] = {}
@@ -62,7 +71,9 @@ def read_run(connection: Connection, run_id: str, fields: hashes.Fields) -> Dump
         kinds[Key.RESUMABLE + run_id] = "zset"  # First, since it says which keys to delete if a restore is cut off.
     if b"bytes" in fields:
         kinds[Key.HOLDS + run_id] = "hash"
-    if b"lined" in fields:
+    if b"compensations" in fields:
+        kinds[Key.COMPENSATIONS + run_id] = "zset"
+    if b"hasMail" in fields:
         kinds[Key.MAIL + run_id] = "zset"
     dump = read_keys(connection, kinds)
     if resumable := dump.get(Key.RESUMABLE + run_id):
@@ -73,8 +84,8 @@ def read_run(connection: Connection, run_id: str, fields: hashes.Fields) -> Dump
 def _keys_of_resumable(ids: Sequence[str]) -> dict[str, Kind]:
     kinds: dict[str, Kind] = {}
     for each in ids:
-        is_scope = each.rfind(":") > each.rfind("/")
-        kinds |= {Key.SCOPE + each: "hash"} if is_scope else {Key.INBOX + each: "list", Key.STASH + each: "hash"}
+        is_node = each.rpartition("/")[2].isdecimal()
+        kinds |= {Key.INBOX + each: "list", Key.STASH + each: "hash"} if is_node else {Key.SCOPE + each: "hash"}
     return kinds
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.versions import pin
-from edgewise.orchestrator.state.dumps import Contents, Dump, Kind
+from edgewise.orchestrator.state.dumps import Contents, Dump, Kind, fields_of
 from edgewise.orchestrator.state.layout import Key
 from edgewise.orchestrator.values import references
 from edgewise.orchestrator.values.marks import conceal
@@ -44,6 +44,8 @@ def run(run_id: str, old: Dump, put: Callable[[bytes], bytes]) -> Dump:
     holds = Counter(
         name for _, entries in new.values() for each in entries for name in references.names_in(each.encode())
     )
+    if Key.MAIL + run_id in new:
+        new[Key.SCOPE + run_id].entries.extend(["hasMail", "1"])
     if holds:
         new[Key.HOLDS + run_id] = _hash({name: str(count) for name, count in holds.items()})
         new[Key.SCOPE + run_id].entries.extend(["bytes", str(sum(map(references.size_of, holds)))])
@@ -70,10 +72,6 @@ def _hash(fields: dict[str, str]) -> Contents:
     return Contents("hash", [part for pair in fields.items() for part in pair])
 
 
-def _fields(entries: list[str]) -> dict[str, str]:
-    return dict(zip(entries[::2], entries[1::2], strict=True))
-
-
 class _Run:
     def __init__(self, old: Dump, put: Callable[[bytes], bytes]) -> None:
         self._old, self._put = old, put
@@ -88,14 +86,14 @@ class _Run:
 
     def _key(self, prefix: str, id: str, entries: list[str]) -> Dump:
         if prefix == Key.SCOPE:
-            return {prefix + id: _hash(self._scope(id, _fields(entries)))}
+            return {prefix + id: _hash(self._scope(id, fields_of(entries)))}
         if prefix == Key.INBOX:
             return {prefix + id: Contents("list", list(map(self._signal, entries)))}
         if prefix == Key.MAIL:
             mail = [each[:_MAIL_HEAD] + self._signal(each[_MAIL_HEAD:]) for each in entries]
             return {prefix + id: Contents("zset", mail)}
         if prefix == _OLD_STASH:  # A loop's pages of items go with its memo now.
-            results = {slot: self._value(each) for slot, each in _fields(entries).items() if slot.isdecimal()}
+            results = {slot: self._value(each) for slot, each in fields_of(entries).items() if slot.isdecimal()}
             return {Key.STASH + id: _hash(results)}
         return {Key.RESUMABLE + id: Contents("zset", entries)}
 
@@ -120,15 +118,29 @@ class _Run:
                 new[field] = self._value(value)
             else:
                 new[field] = self._other_field(scope_id, field, value)
+        for index in [field[1:] for field in new if re.fullmatch(r"w\d+", field)]:
+            new[f"w{index}"] = dumps(self._wait(f"{scope_id}/{index}", old, index))
         return new
+
+    def _wait(self, ref: str, scope: dict[str, str], index: str) -> dict[str, Any]:
+        names = {"kept": "has_ended", "fate": "interruption"}
+        wait = {names.get(name, name): value for name, value in decode(scope[f"w{index}"]).items()}
+        memo = decode(scope.get(f"m{index}", "null"))
+        if isinstance(memo, dict) and memo.keys() & {"caught", "ending"}:
+            wait["cleanups_run"] = [""]  # Which of its nodes have run was not noted.
+        if f"k{index}" in scope:
+            wait["provisional"] = {slot: True for slot in wait["entered"] if self._is_shielded(f"{ref}:{slot}")}
+        return wait
+
+    def _is_shielded(self, scope_id: str) -> bool:
+        scope = self._old.get(Key.SCOPE + scope_id)
+        return bool(scope and "shielded" in fields_of(scope.entries))
 
     def _other_field(self, scope_id: str, field: str, value: str) -> str:
         of_node = _NODE_FIELD.fullmatch(field)
         match of_node and of_node.groups():
             case "t", _:
                 return dumps(value)
-            case "w", _:
-                return dumps(_wait(decode(value)))
             case "m" | "k", index:
                 return self._memo(f"{scope_id}/{index}", decode(value))
         return value
@@ -147,13 +159,8 @@ class _Run:
 
     def _items_from(self, ref: str, page: int) -> list[str]:
         stash = self._old.get(_OLD_STASH + ref)
-        pages, items = _fields(stash.entries) if stash else {}, []
+        pages, items = fields_of(stash.entries) if stash else {}, []
         while lines := pages.get(f"page{page}"):
             items += lines.split("\n")
             page += 1
         return items
-
-
-def _wait(wait: dict[str, Any]) -> dict[str, Any]:
-    names = {"kept": "has_ended", "fate": "interruption"}
-    return {names.get(name, name): value for name, value in wait.items()}

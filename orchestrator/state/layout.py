@@ -19,6 +19,7 @@ class Key:
     LISTENERS = "edgewise:listeners:"
     PARKED = "edgewise:parked:"
     RESUMABLE = "edgewise:resumable:"
+    COMPENSATIONS = "edgewise:compensations:"
     INBOX = "edgewise:inbox:"
     STASH = "edgewise:stash:"
 
@@ -104,6 +105,14 @@ class Field:
     """A worker that lacks its type's major has passed it on."""
     POSTPONED = b"postponed"
     """Its attempt waits for SQL, and has been announced already."""
+    REDO = b"redo"
+    """A resume is to run it again, although it may be done."""
+    COMPENSATED = b"undone"
+    """In the run's scope: its compensation has succeeded since it last acted."""
+    CAPTURED = b"captured"
+    """In a compensation's scope, and followed by a number of its own: a value from outside that the scope reads."""
+    GENERATION = b"generation "
+    """In the run's scope, and followed by a seed: how often its work was undone."""
     ITERATIONS_DONE = b"done"
     ITERATIONS_TOTAL = b"total"
     ITEM = b"item"
@@ -115,5 +124,6 @@ class Limit:
     MAIL = 10_000
     """Events sent to a run that no node has waited for."""
     EVENT_PAGE_BYTES = 256 * 2**10
+    IDEMPOTENCY_SECONDS = 86_400
     PRESENCE_MS = 15_000
     """How long a worker counts as up after it said so."""

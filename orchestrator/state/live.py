@@ -14,6 +14,7 @@ from edgewise.orchestrator.planning.limits import KeySource
 from edgewise.orchestrator.state import hashes, snapshots
 from edgewise.orchestrator.state.connection import Argument, Connection
 from edgewise.orchestrator.state.current import Version
+from edgewise.orchestrator.state.dumps import read_mail
 from edgewise.orchestrator.state.hashes import Fields, as_fields
 from edgewise.orchestrator.state.large_values import LargeValues
 from edgewise.orchestrator.state.layout import Key, Limit
@@ -23,6 +24,7 @@ from edgewise.orchestrator.views import ENDED, RunSummary
 
 _LIST_PAGE = 500
 _ARMS_AT_ONCE = 100
+_REPEAT_SECONDS = 120  # Longer than a client goes on repeating a call.
 _SNAPSHOT_TRIES = 20
 _last_micros = 0
 
@@ -107,10 +109,10 @@ class LiveRuns:
     def cancel(self, run_id: str, force: bool) -> bool:
         return bool(self._request("cancel", run_id, int(force)))
 
-    def send_event(self, run_id: str, event_type: str, payload: bytes) -> bool:
-        token = _token()
+    def send_event(self, run_id: str, event_type: str, payload: bytes, idempotency_key: str | None) -> bool:
+        once = (idempotency_key, Limit.IDEMPOTENCY_SECONDS) if idempotency_key else (_token(), _REPEAT_SECONDS)
         reply = self.values.hand_over(
-            lambda: self._request("send_event", run_id, token, event_type, self.values.put(payload))
+            lambda: self._request("send_event", run_id, *once, event_type, self.values.put(payload))
         )
         if reply == b"full":
             raise InvalidInput(
@@ -120,10 +122,9 @@ class LiveRuns:
             raise InvalidInput(f"with this payload, run {run_id} would hold more than {Limit.RUN_BYTES:,} bytes")
         return bool(reply == b"sent")
 
-    def resume(self, run_id: str) -> str | None:
-        """Resumes it if it failed or was canceled. Returns the status that it had; None if it is not in Redis."""
-        status: bytes | None = self._request("resume", run_id, _token())
-        return status.decode() if status else None
+    def resume(self, run_id: str, seq: int, after_cleanup: str) -> bool:
+        """Returns False unless the run is in Redis, and has ended at that seq."""
+        return bool(self._request("resume", run_id, _token(), seq, after_cleanup))
 
     def left_at(self, run_id: str) -> bytes:
         """When it last left Redis, if that was recently."""
@@ -202,7 +203,8 @@ class LiveRuns:
             return what_is_missing(workers, key.queue, key.pin)
 
         keys = self._node_keys(run[b"plan"].decode())
-        return snapshots.snapshot_json(run_id, run, arms, keys, missing_for, expand)
+        mail = read_mail(self.connection, run_id) if b"hasMail" in run else []
+        return snapshots.snapshot_json(run_id, run, arms, mail, keys, missing_for, expand)
 
     def events(self, run_id: str, after: int) -> EventPage | None:
         reply = self.connection.call("events", run_id, after)

@@ -10,6 +10,8 @@ class Opening(NamedTuple):
     slot: int
     input: bytes
     shielded: bool = False
+    variables: bytes = b""
+    """An object for the arm's variables to read, where they are no part of its input."""
 
 
 class Child(NamedTuple):
@@ -49,10 +51,9 @@ class Suspension:
     """Values by name, for `Claim.unstash`. There may be more than a memo could carry."""
     attachment: bytes = b""
     """One value that comes back with the memo."""
-    handled: int | None = None
-    """The slot of a failed arm that is dealt with, and that resuming the run must leave alone."""
     provisional: bool = False
-    """This is only cleanup after a bad end: resuming the run takes the node back to its previous memo."""
+    """This is only cleanup after a bad end: resuming the run takes the node back to its previous memo, and
+    discards the arms that it opens from here on."""
     total: int | None = None
     """How many iterations there will be, to show progress."""
 
@@ -65,6 +66,8 @@ class Failure:
     least_delay_ms: int = 0
     always_retry: bool = False
     """The node counts its own retries, and gets this one whatever its settings allow."""
+    may_have_acted: bool = False
+    """Its outcome is unknown, so its compensation is due if the run fails."""
 
 
 @dataclass(slots=True)

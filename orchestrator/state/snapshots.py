@@ -1,11 +1,13 @@
 """Turning a run's fields in Redis into its snapshot, as JSON. Users' values are passed on without being decoded."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.state.hashes import Fields
 from edgewise.orchestrator.state.layout import Field
+from edgewise.orchestrator.state.signals import read_signal
 from edgewise.orchestrator.values.marks import shown
 from edgewise.orchestrator.values.references import has_secrets
 
@@ -15,8 +17,10 @@ SUMMARY_FIELDS = ("workflow", "version", "status", "active", "error", "startedAt
 _SHOWN_AS_IS = {b"running", b"succeeded", b"failed", b"skipped", b"canceled"}
 _NEEDS_A_WORKER = (b"queued", b"dispatched", b"delayed")
 _HELD_BY: dict[bytes | None, str] = {b"time": "its time to start", b"limit": "a concurrency or rate limit"}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MAIL_POSITION = slice(40, 52)
 _PENDING = b'{"status":"pending","output":null,"error":null,"attempts":0,"startedAt":null,"finishedAt":null}'
-_NODE = b'%b{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b%b%b}'
+_NODE = b'%b{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b%b%b%b%b}'
 
 
 class NodeKey(NamedTuple):
@@ -53,6 +57,7 @@ def snapshot_json(
     run_id: str,
     run: Fields,
     arms: Sequence[Fields],
+    mail: Sequence[str],
     keys: Sequence[NodeKey],
     missing_for: Callable[[NodeKey], str | None],
     expand: Expand,
@@ -63,16 +68,20 @@ def snapshot_json(
     """
     holders = {name: arm for arm in sorted(arms, key=_iteration) for name in arm}
     scopes = [holders.get(Field.RECORD + key.number, run) for key in keys]
-    nodes = b",".join([_node_json(key, scope, holders, expand) for key, scope in zip(keys, scopes, strict=True)])
+    nodes = b",".join([_node_json(key, scope, run, holders, expand) for key, scope in zip(keys, scopes, strict=True)])
     output = b"null"
     if run[b"status"] == b"succeeded" and run[b"last"] != b"0":
         output = _output(run[b"last"], run)
     values = b'"input":%b,"output":%b,"nodes":{%b}' % (run[b"input"], output, nodes)
+    untaken = _untaken_events(mail)
+    if untaken:
+        values += b',"untakenEvents":[%b]' % untaken
     members = summary(run_id, run)
     if b"finishedAt" not in run:
         members["waitingFor"] = _what_holds_up(run, keys, scopes, missing_for) or None
     if has_secrets(values):
-        members["masked"] = _masked({"input": run[b"input"], "output": output}, keys, scopes) or None
+        of_run = {"input": run[b"input"], "output": output, "untakenEvents": untaken}
+        members["masked"] = _masked(of_run, keys, scopes) or None
         values = shown(values)
     return b"%b,%b}" % (dumps(members).encode()[:-1], values)
 
@@ -128,7 +137,26 @@ def _progress(index: bytes, scope: Fields, holders: dict[bytes, Fields]) -> byte
     return b',"progress":{"done":%b,"total":%b}%b' % (done, total, b',"item":' + item if item else b"")
 
 
-def _node_json(key: NodeKey, scope: Fields, holders: dict[bytes, Fields], expand: Expand) -> bytes:
+def _awaited(stored_wait: bytes | None) -> bytes:
+    wait, members = decode(stored_wait or b"{}"), {}
+    if "event" in wait:
+        members["eventType"] = wait["topic"]
+    if times := [wait[name] for name in ("due", "deadline") if name in wait]:
+        members["wakeAt"] = (_EPOCH + timedelta(milliseconds=min(times))).isoformat(timespec="milliseconds")
+    return b"," + dumps(members).encode()[1:-1] if members else b""
+
+
+def _untaken_events(mail: Sequence[str]) -> bytes:
+    """Oldest first. An entry is the hash of its type, its position, and its signal."""
+    events = []
+    for entry in sorted(mail, key=lambda entry: entry[_MAIL_POSITION]):
+        signal: Any = read_signal(entry[_MAIL_POSITION.stop :].encode())
+        head = dumps({"type": signal.get("type"), "sentAt": signal.get("sentAt")}).encode()
+        events.append(b'%b,"payload":%b}' % (head[:-1], signal["result"]))
+    return b",".join(events)
+
+
+def _node_json(key: NodeKey, scope: Fields, run: Fields, holders: dict[bytes, Fields], expand: Expand) -> bytes:
     index = key.number
     record = scope.get(Field.RECORD + index)
     if not record:
@@ -149,6 +177,8 @@ def _node_json(key: NodeKey, scope: Fields, holders: dict[bytes, Fields], expand
         b'"%b"' % finished if finished else b"null",
         b',"traceback":' + traceback if traceback else b"",
         b',"childId":"%b"' % child if child else b"",
+        b',"compensated":true' if Field.COMPENSATED + index in run else b"",
+        _awaited(scope.get(Field.WAIT + index)) if state == b"waiting" else b"",
         _choices(key, scope) if key.handles else expand(_progress(index, scope, holders)),
     )
     return expand(json) if key.is_in_loop else json

@@ -19,7 +19,7 @@ def test_convert_keeps_every_digit(cli, write):
     ir = json.loads(cli("convert", write(flow(n("a", "set", {"retries": 2}, value=[10**30 + 1, None])))).stdout)
     assert (ir["metadata"]["name"], ir["entryNodeId"]) == ("my flöw", "a")
     assert ir["nodes"][0]["data"] == {"value": [10**30 + 1, None]}
-    assert ir["nodes"][0]["config"] == {"retries": {"limit": 2, "delay": 0}}
+    assert ir["nodes"][0]["config"] == {"retries": {"limit": 2}}
 
 
 @pytest.mark.parametrize("command", ["convert", "graph"])

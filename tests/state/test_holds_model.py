@@ -49,7 +49,7 @@ def run_with_cancels_and_resumes(stepper, seed):
         if snapshot.status in ENDED:
             if chance.random() < 0.5:
                 stepper.archive()
-            run.resume()
+            run.resume(after_cleanup="continue")
         run.send_event("go", "go")
         stepper.run_all(chance, meddle)
         stepper.tick()

@@ -52,7 +52,7 @@ def test_sql_holds_ir_which_runs_again_after_redis_is_flushed(stepper):
     stepper.engine.workflows.save(chain(n("a", "set", {"retries": 2}, value=10**30), n("b", "merge"), name="w"))
     stepper.redis("FLUSHALL")
     stored = json.loads(stepper.engine.workflows.ir("w"))
-    assert (stored["entryNodeId"], stored["nodes"][0]["config"]) == ("a", {"retries": {"limit": 2, "delay": 0}})
+    assert (stored["entryNodeId"], stored["nodes"][0]["config"]) == ("a", {"retries": {"limit": 2}})
     assert stepper.run("w").output == [10**30]
 
 

@@ -1,5 +1,7 @@
 """Sleeps, events and child runs."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from edgewise import Run
@@ -93,3 +95,45 @@ def test_a_failure_that_is_final_is_not_retried_by_what_is_around_it(real_steppe
         flow(n("p", "parallel", {"retries": 1}), n("c", "sub_workflow", workflowId="again"), edges="p>c")
     )
     assert (snapshot.error.type, len(real_stepper.engine.summaries(None, None, None, 99))) == ("NestedTooDeep", 17)
+
+
+@pytest.mark.parametrize("own_timeout", [{}, {"timeout": "1h"}])
+def test_an_event_that_came_in_time_is_no_timeout_however_late_a_worker_is(stepper, own_timeout):
+    run = stepper.enqueue(flow(n("w", "wait_for_event", {"timeoutMs": "1h"}, eventType="go", **own_timeout)))
+    stepper.run_all()
+    run.send_event("go", 1)
+    stepper.make_due("timers")
+    stepper.run_all()
+    assert run.wait(0).output == {"payload": 1}
+
+
+def test_an_event_with_an_idempotency_key_counts_once(stepper):
+    waits = [n(name, "wait_for_event", eventType="go") for name in "ab"]
+    runs = [stepper.enqueue(flow(*waits, edges="a>b")) for _ in range(2)]
+    for run in runs:
+        assert [run.send_event("go", number, idempotency_key="one") for number in (1, 2)] == [True, True]
+        stepper.run_all()
+        assert [node.status for node in run.snapshot().nodes.values()] == ["succeeded", "waiting"]
+        run.send_event("go", 3, idempotency_key="two")
+        stepper.run_all()
+        stepper.archive()
+        assert (run.wait(0).output, run.send_event("go", idempotency_key="two")) == ({"payload": 3}, True)
+
+
+def test_the_snapshot_says_what_is_awaited_and_what_nothing_has_taken(stepper):
+    wait = n("w", "wait_for_event", {"timeoutMs": "1h"}, eventType="approve-{{trigger}}", timeout="2h")
+    run = stepper.enqueue(flow(wait, n("s", "sleep_until", timestamp="2100-01-01T00:00:00.125Z")), 42)
+    stepper.run_all()
+    run.send_event("shipped", "x" * 9000)
+    run.send_event("approve-41", 1)
+    waiting, sleeping = run.snapshot().nodes.values()
+    assert (waiting.event_type, round((waiting.wake_at - waiting.started_at) / timedelta(minutes=1))) == (
+        "approve-42",
+        60,
+    )
+    assert (sleeping.event_type, sleeping.wake_at) == (None, datetime(2100, 1, 1, 0, 0, 0, 125_000, UTC))
+    run.cancel()
+    for _ in range(2):
+        untaken = [(event.type, event.payload) for event in run.snapshot().untaken_events]
+        assert (untaken, run.snapshot().nodes["w"].event_type) == ([("shipped", "x" * 9000), ("approve-41", 1)], None)
+        assert stepper.leftovers() == []

@@ -105,7 +105,7 @@ def test_every_built_in_type_and_param_can_be_written():
     w.branch("branch", {"yes": w.input.yes, "else": None})["else"] >> w.parallel("parallel")
     attempt = w.race("race") >> w.try_catch("attempt")
     attempt["try"] >> w.set("tried", 1)
-    attempt["catch"] >> w.set("caught", w.error.message)
+    attempt["catch"] >> w.set("caught", w.error.message) >> w.rethrow("rethrow")
     w.for_each("each", [1], concurrency=2, batch_size=2, collect=False)["body"] >> w.set("body1", 1)
     w.times("times", 2)["body"] >> w.set("body2", 1)
     w.while_("while", False, max_iterations=3)["body"] >> w.set("body3", 1)

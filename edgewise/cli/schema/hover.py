@@ -41,6 +41,7 @@ DESCRIPTIONS = {
     "retryDelayMs": "The wait before a retry: milliseconds, or text such as 10s. Default: 0, or 1s if it grows.",
     "secret": "The NAME in the server's EDGEWISE_SECRET_NAME.",
     "settings": "How it runs: a node's retries, timeout and limits, or the workflow's limits and priority.",
+    "shield": "Once the node has started, it finishes through a cancel or another node's failure.",
     "source": "The id of the node that the edge leaves.",
     "sourceHandle": "The source's handle or arm that the edge leaves by. Default: main.",
     "target": "The id of the node that the edge leads to.",

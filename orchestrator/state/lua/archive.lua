@@ -24,7 +24,7 @@ function Archive.clear_partial(id)
     Lists.call_with('HDEL', Key.HOLDS .. id, held)
     Agenda.spend((#resumable + #held) / 4)
     if #resumable < 2 * AT_ONCE and #held < AT_ONCE then
-      redis.call('UNLINK', Key.MAIL .. id, Key.RESTORED_SCOPE .. id)
+      redis.call('UNLINK', Key.MAIL .. id, Key.COMPENSATIONS .. id, Key.RESTORED_SCOPE .. id)
       redis.call('SREM', Key.PARTIAL, id)
       return true
     end

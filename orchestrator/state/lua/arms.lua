@@ -2,12 +2,15 @@
 -- where later nodes and the snapshot find them.
 local Arms = ...
 local Agenda = require('agenda')
+local Compensations = require('compensations')
 local Events = require('events')
 local Iterations = require('iterations')
+local Lists = require('lists')
 local Nodes = require('nodes')
 local Plans = require('plans')
 local Resume = require('resume')
 local Scopes = require('scopes')
+local Seeds = require('seeds')
 local State = require('state')
 local Values = require('values')
 local Waits = require('waits')
@@ -32,17 +35,26 @@ local function was_entered(wait, number)
   return number <= (wait.entered_up_to or 0) or wait.entered[tostring(number)]
 end
 
+function Arms.forget_entered(wait, number)
+  for each = 1, wait.entered_up_to or 0 do wait.entered[tostring(each)] = true end
+  wait.entered_up_to, wait.entered[tostring(number)] = nil, nil
+end
+
 function Arms.note_open(scope)
   redis.call('ZADD', Key.ARMS .. scope.run.id, 0, scope.id)
 end
 
-local function create(owner, opening, input)
+local function create(owner, opening, payloads)
+  local input = payloads[opening.input]
   local scope = State.new_scope(owner.ref .. ':' .. opening.slot)
   scope.owner, scope.slot = owner, opening.slot
   scope.run, scope.arm = owner.scope.run, owner.spec.arms[opening.arm]
   State.put(scope, 'arm', opening.arm)
   State.put(scope, 'iteration', owner.scope.fields.iteration or false)
   if opening.shielded then State.put(scope, 'shielded', 1) end
+  if opening.variables then State.put(scope, 'variables', payloads[opening.variables]) end
+  Seeds.give_to_arm(scope)
+  if scope.arm.compensates then Compensations.note_start(scope) end
   if scope.arm.repeats then Iterations.open(scope, input) end
   Arms.note_open(scope)
   Scopes.open(scope, input)
@@ -51,13 +63,12 @@ local function create(owner, opening, input)
 end
 
 -- A shielded arm runs to its end whatever stops its container, short of a forced cancel.
-function Arms.open(owner, opening, input)
+function Arms.open(owner, opening, payloads)
   local wait = State.wait_of(owner)
   wait.children = wait.children + 1
   note_entered(wait, opening.arm)
-  local from_before_resume = opening.shielded and State.find_scope(owner.ref .. ':' .. opening.slot)
-  if from_before_resume then return Resume.reopen(from_before_resume) end
-  local scope = create(owner, opening, input)
+  if wait.provisional then wait.provisional[tostring(opening.slot)] = true end
+  local scope = create(owner, opening, payloads)
   if wait.interruption and not opening.shielded then Scopes.stop(scope, 'canceled') end
 end
 
@@ -138,15 +149,21 @@ function Arms.clear(owner, step, wait)
   return true
 end
 
+-- Copies the scope's nodes as far as the budget goes. Returns whether it is done.
+function Arms.copy_nodes(from, to, step)
+  for index = step.cursor or from.arm.first, from.arm.last do
+    step.cursor = index
+    if not Agenda.has_budget() then return false end
+    copy_node(index, from, to)
+  end
+  return true
+end
+
 -- Returns whether it is done, which it also is once a later iteration has taken its place.
 local function show(scope, step)
   local owner, arm = scope.owner, scope.arm
   if arm.repeats and not Iterations.is_shown(scope) then return true end
-  for index = step.cursor or arm.first, arm.last do
-    step.cursor = index
-    if not Agenda.has_budget() then return false end
-    copy_node(index, scope, owner.scope)
-  end
+  if not Arms.copy_nodes(scope, owner.scope, step) then return false end
   for field, source in pairs(arm.exits) do State.put(owner.scope, field, State.get(scope, source)) end
   if arm.repeats then copy_field(Field.ITEM .. owner.index, scope, owner.scope) end
   return true
@@ -168,15 +185,9 @@ end
 
 -- Ending --------------------------------------------------------------------------------------------------------
 
-local function is_unfinished(scope)
-  local outcome = Scopes.outcome_of(scope)
-  return outcome == 'failed' or outcome == 'canceled'
-end
-
 local function is_needed_for_resume(scope)
-  if is_unfinished(scope) then return true end
-  if scope.arm.repeats then return Iterations.remember_if_latest(scope) end
-  return State.get_for(scope.owner, Field.CHECKPOINT)
+  if Scopes.has_ended_badly(scope) then return true end
+  return scope.arm.repeats and Iterations.remember_if_latest(scope)
 end
 
 function Agenda.steps.end_arm(_, step)
@@ -194,8 +205,20 @@ function Agenda.steps.end_arm(_, step)
   return true
 end
 
+local function note_if_cleanup_ran(scope, wait)
+  for _, index in ipairs(scope.arm.starts) do
+    local node = State.node_at(scope, index)
+    if node.started ~= '' then
+      wait.cleanups_run = wait.cleanups_run or {}
+      return Lists.append(wait.cleanups_run, cjson.decode(node.spec.id))
+    end
+  end
+end
+
 function Arms.finish(scope)
-  if is_unfinished(scope) then State.wait_of(scope.owner).unfinished[tostring(scope.slot)] = true end
+  local wait = State.wait_of(scope.owner)
+  if Scopes.has_ended_badly(scope) then wait.unfinished[tostring(scope.slot)] = true end
+  if scope.arm.cleans_up then note_if_cleanup_ran(scope, wait) end
   if scope.arm.repeats then Iterations.finish(scope) end
   Agenda.add(scope.owner.scope, { name = 'end_arm', from = scope.id })
 end

@@ -2,6 +2,7 @@
 local Assignments = ...
 local Inbox = require('inbox')
 local Limits = require('limits')
+local Seeds = require('seeds')
 local State = require('state')
 local Field = require('layout').Field
 
@@ -15,15 +16,6 @@ local function inputs_of(node)
   return table.concat(active, '\n')
 end
 
--- `source` is a node's index or a field, `levels` scopes up. Level -1 is the run.
-local function read(scope, levels, source)
-  if levels < 0 then scope = scope.run end
-  for _ = 1, levels do scope = scope.owner.scope end
-  if source == 'slot' then return tostring(scope.slot) end
-  if type(source) == 'string' then return State.get(scope, source) end
-  return State.output_of(State.node_at(scope, source))
-end
-
 function Assignments.of(node)
   local spec, wait = node.spec, State.wait_of(node)
   local attempt, memo, signals = node.attempts, false, false
@@ -32,7 +24,8 @@ function Assignments.of(node)
     memo, signals = State.get_for(node, Field.MEMO), Inbox.first(node)
     wait.taken = #signals
   end
-  local reply = { node.ref, spec.id, spec.job, attempt, inputs_of(node), memo, signals }
-  for _, source in ipairs(spec.reads) do reply[#reply + 1] = read(node.scope, source[1], source[2]) end
+  local seed = Seeds.of(node)
+  local reply = { node.ref, seed ~= node.ref and seed, spec.id, spec.job, attempt, inputs_of(node), memo, signals }
+  for _, source in ipairs(spec.reads) do reply[#reply + 1] = State.read(node.scope, source[1], source[2]) end
   return reply
 end

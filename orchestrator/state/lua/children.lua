@@ -4,6 +4,7 @@ local Limits = require('limits')
 local Resume = require('resume')
 local Runs = require('runs')
 local Scopes = require('scopes')
+local Seeds = require('seeds')
 local State = require('state')
 local Field = require('layout').Field
 
@@ -16,6 +17,7 @@ end
 local function create(node, order, input, depth)
   local run = node.scope.run
   local child = Runs.create(order.id, order, input, { priority = run.fields.priority, keys = order.keys })
+  if order.awaited then Seeds.give_to_child(child, node) end
   State.put(child, 'depth', depth)
   State.put(child, 'parentId', run.id)
   State.put_for(node, Field.CHILD, order.id)
@@ -30,7 +32,7 @@ function Children.start(node, order, input)
   if depth > MAX_DEPTH then return '{"kind":"too_deep"}\t' .. MAX_DEPTH end
   if child then
     if child.fields.status == 'succeeded' then return Children.ending_signal(child) end
-    if Runs.has_ended(child) then Resume.run(child) end
+    if Runs.has_ended(child) then Resume.run(child, State.get(run, 'afterCleanup')) end
   else
     if order.plan == '' then return '{"kind":"resumed"}' end -- It has been archived again since the node put it back.
     child = create(node, order, input, depth)

@@ -41,6 +41,7 @@ end
 
 function Dispatch.requeue(task)
   Tasks.let_go(task)
+  Nodes.note_unreported(task.node)
   Dispatch.schedule(task.node)
 end
 

@@ -2,6 +2,7 @@
 --
 -- Both lines are sorted sets whose entries are "<hash of the event's type><position><text>".
 local Mail = ...
+local Call = require('call')
 local State = require('state')
 local Values = require('values')
 local Waits = require('waits')
@@ -14,6 +15,7 @@ local function line_up(run, line, event_type, text, where)
   local entry = redis.sha1hex(event_type) .. string.format(where, State.add(run, 'lined', 1)) .. text
   redis.call('ZADD', line .. run.id, 0, entry)
   Values.hold(run, text)
+  if line == Key.MAIL then State.put(run, 'hasMail', 1) end
   return entry
 end
 
@@ -34,7 +36,7 @@ end
 
 -- Returns false if the run has too many events that nothing has waited for.
 function Mail.deliver(run, event_type, payload)
-  local signal = '{"kind":"event"}\t' .. payload
+  local signal = cjson.encode({ kind = 'event', type = event_type, sentAt = Call.timestamp }) .. '\t' .. payload
   if wake_listener(run, event_type, signal) then return true end
   if redis.call('ZCARD', Key.MAIL .. run.id) >= Limit.MAIL then return false end
   line_up(run, Key.MAIL, event_type, signal, AT_BACK)

@@ -2,10 +2,12 @@
 --
 -- A verdict says how an attempt ends. It has a `state`: 'succeeded', 'failed', 'canceled' or 'skipped'.
 --   succeeded: output (a handle), halts (it ends its scope), arms (those whose leaving edges count)
---   failed:    error (JSON), retryable, always_retry (whatever the node's limit), least_delay (in ms)
+--   failed:    error (JSON), retryable, always_retry (whatever the node's limit), least_delay (in ms),
+--              may_have_acted (its outcome is unknown)
 local Nodes = ...
 local Arms = require('arms')
 local Call = require('call')
+local Compensations = require('compensations')
 local Dispatch = require('dispatch')
 local Edges = require('edges')
 local Events = require('events')
@@ -59,7 +61,7 @@ end
 
 function Nodes.timeout(node, milliseconds)
   local verdict = Nodes.failure(node, 'TimeoutError', 'Timed out after ' .. milliseconds .. ' ms')
-  verdict.retryable = true
+  verdict.retryable, verdict.may_have_acted = true, true
   return verdict
 end
 
@@ -77,9 +79,10 @@ local function succeed(node, verdict)
     State.put_for(node, Field.ERROR, false)
     State.put_for(node, Field.TRACEBACK, false)
   end
+  Compensations.note_done(node)
   Events.emit_for(node, 'node.finished', '')
   if not verdict.halts then return Edges.settle_from(node) end
-  if scope.fields.stopped then State.put(scope, 'halted', 1) end -- It is too late now, but holds after a resume.
+  if scope.fields.stopped then State.put(scope, 'halted', node.index) end -- Too late, but it holds after a resume.
   Scopes.stop(scope, 'halted')
 end
 
@@ -118,6 +121,7 @@ function Nodes.conclude(node, verdict, task)
   local may_be_resumed = verdict.state == 'canceled'
   if verdict.state == 'failed' then
     State.put_for(node, Field.ERROR, verdict.error)
+    if verdict.may_have_acted then Compensations.note_unknown(node) end
     if Retries.is_due(node, verdict) then
       if wait then Waits.finish(node, false) end
       return Retries.start(node, verdict, task)
@@ -129,9 +133,24 @@ function Nodes.conclude(node, verdict, task)
   finish(node, verdict)
 end
 
--- Ends a node from outside. One that asked to clean up goes on until it ends itself, unless `force`.
+local function is_under_way(node)
+  local wait = State.wait_of(node)
+  if wait then return not wait.has_ended end
+  return node.state == 'running' and not Limits.needs_keys(node)
+end
+
+-- For a node whose process will not say what came of it.
+function Nodes.note_unreported(node)
+  if not node.spec.suspends and is_under_way(node) then Compensations.note_unknown(node) end
+end
+
+-- Ends a node from outside. Unless `force`, one that asked to clean up goes on until it ends itself, and so does a
+-- shielded one that is canceled.
 function Nodes.interrupt(node, verdict, force)
   if State.HAS_ENDED[node.state] then return end
+  local is_shielded = node.spec.shield and verdict.state == 'canceled' and not force
+  if is_shielded and is_under_way(node) then return end
+  Nodes.note_unreported(node)
   local wait = State.wait_of(node)
   if wait and not wait.has_ended then
     if not wait.interruption or verdict.state == 'canceled' then wait.interruption = verdict end
@@ -147,6 +166,7 @@ end
 function Nodes.lose(task, alive_at)
   local node = task.node
   Tasks.let_go(task)
+  Nodes.note_unreported(node)
   if not node.spec.light and alive_at - task.since >= tonumber(node.spec.timeout) then
     return Nodes.conclude(node, Nodes.timeout(node, node.spec.timeout))
   end

@@ -4,8 +4,9 @@ local Key = require('layout').Key
 
 local UNUSED_SECONDS = 3600
 
--- Plans never change, so their decoded records stay in the library's memory between calls.
-local CACHE_BYTES = 40 * 2 ^ 20
+-- Plans never change, so their decoded records stay in the library's memory between calls. They take several
+-- times the room of their JSON, which is what is counted. A huge one counts for less, or it would empty the cache.
+local CACHE_BYTES, MOST_PER_RECORD = 4 * 2 ^ 20, 2 ^ 16
 local cache, cached_bytes = {}, 0
 
 -- `name` is a node's index, or 'root'.
@@ -18,7 +19,7 @@ function Plans.record(digest, name)
   record = cjson.decode(text)
   cache[digest] = cache[digest] or {}
   cache[digest][name] = record
-  cached_bytes = cached_bytes + #text
+  cached_bytes = cached_bytes + math.min(#text, MOST_PER_RECORD)
   return record
 end
 

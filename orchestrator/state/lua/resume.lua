@@ -6,12 +6,14 @@ local Resume = ...
 local Agenda = require('agenda')
 local Arms = require('arms')
 local Call = require('call')
+local Compensations = require('compensations')
 local Edges = require('edges')
 local Inbox = require('inbox')
 local Iterations = require('iterations')
 local Limits = require('limits')
 local Lists = require('lists')
 local Nodes = require('nodes')
+local Redo = require('redo')
 local Runs = require('runs')
 local Scopes = require('scopes')
 local State = require('state')
@@ -28,13 +30,20 @@ function Resume.note_resumable(run, id)
 end
 
 function Resume.keys_of(id)
-  local is_scope = string.find(id, ':%d+$')
-  if is_scope then return { Key.SCOPE .. id } end
+  if State.is_scope_id(id) then return { Key.SCOPE .. id } end
   return { Key.INBOX .. id, Key.STASH .. id }
 end
 
-local function free_range(run, from, to)
-  local ids = redis.call('ZRANGE', Key.RESUMABLE .. run.id, from, to, 'BYLEX')
+local function ids_between(run, from, to)
+  if not State.get(run, 'hasResumable') then return {} end
+  return redis.call('ZRANGE', Key.RESUMABLE .. run.id, '[' .. from, '(' .. to, 'BYLEX')
+end
+
+function Resume.ids_inside(node)
+  return ids_between(node.scope.run, node.ref .. ':', node.ref .. ';')
+end
+
+local function free(run, ids)
   for _, id in ipairs(ids) do
     if Call.scopes[id] then Call.scopes[id].is_gone = true end
     for _, key in ipairs(Resume.keys_of(id)) do Values.discard(run, key) end
@@ -43,13 +52,12 @@ local function free_range(run, from, to)
 end
 
 function Resume.free_inside(node)
-  local run = node.scope.run
-  if State.get(run, 'hasResumable') then free_range(run, '[' .. node.ref .. ':', '(' .. node.ref .. ';') end
+  free(node.scope.run, Resume.ids_inside(node))
 end
 
 function Resume.free_arm(node, slot)
-  local id = node.ref .. ':' .. slot
-  free_range(node.scope.run, '[' .. id, '(' .. id .. '0') -- '0' follows '/', and comes before any longer slot.
+  local run, id = node.scope.run, node.ref .. ':' .. slot
+  free(run, ids_between(run, id, id .. '0')) -- '0' follows '/', and comes before any longer slot.
 end
 
 -- Scopes --------------------------------------------------------------------------------------------------------
@@ -58,11 +66,22 @@ local function is_done(node)
   return node.state == 'succeeded' or node.state == 'skipped' or node.output ~= ''
 end
 
+local function leave_as_it_is(node)
+  State.put_for(node, Field.REPLAY, 1)
+  if node.state ~= 'skipped' then State.put(node.scope, 'last', node.index) end
+end
+
 local function reset(node, step)
-  if is_done(node) then return State.put_for(node, Field.REPLAY, 1) end
-  local wait = State.wait_of(node)
-  if node.spec.arms and not Arms.clear(node, step, wait) then return false end
-  if not wait then node.failures = node.attempts end -- Attempts go on counting, and the retries start afresh.
+  if Redo.is_due(node) then
+    if not Redo.prepare(node, step) then return false end
+  elseif is_done(node) then
+    return leave_as_it_is(node)
+  elseif node.spec.arms then
+    local wait = State.wait_of(node)
+    if wait then Redo.rewind(node, wait) end
+    if not Arms.clear(node, step, wait) then return false end
+  end
+  if not State.wait_of(node) then node.failures = node.attempts end -- Attempts go on counting; retries start afresh.
   State.put_for(node, Field.OLD_FAILURES, tonumber(node.failures) > 0 and node.failures)
   for _, name in ipairs({ Field.SETTLED, Field.ERROR, Field.TRACEBACK }) do State.put_for(node, name, false) end
   node.losses, node.finished, node.lane = 0, '', ''
@@ -90,7 +109,7 @@ local function go_on(scope)
     Scopes.cancel_nodes(scope)
   elseif State.get(scope, 'halted') then
     Scopes.stop(scope, 'halted')
-  elseif scope.owner then
+  elseif scope ~= scope.run then
     Scopes.enter(scope)
     Resume.replay(scope)
   elseif State.get(scope, 'due') then
@@ -106,13 +125,19 @@ function Agenda.steps.reset(scope, step)
   return true
 end
 
+local function forget_ending(scope)
+  for _, field in ipairs({ 'stopped', 'outcome', 'error', 'retryable', 'undoCursor' }) do
+    State.put(scope, field, false)
+  end
+end
+
 function Resume.reopen(scope)
   if scope.owner then
     redis.call('ZREM', Key.RESUMABLE .. scope.run.id, scope.id)
     Arms.note_open(scope)
   end
-  if State.get(scope, 'outcome') == 'halted' then return Scopes.enter(scope) end -- It just ends that way again.
-  for _, field in ipairs({ 'stopped', 'outcome', 'error', 'retryable' }) do State.put(scope, field, false) end
+  forget_ending(scope)
+  State.put(scope, 'last', 0)
   Agenda.add(scope, { name = 'reset' })
 end
 
@@ -131,46 +156,42 @@ function Agenda.steps.reopen_arms(scope, step)
   return true
 end
 
-local function reopen_arms(node, wait, is_rewound)
+local function reopen_arms(node, wait)
   local slots = {}
-  for slot in pairs(wait.unfinished) do
-    -- A container that goes back to its checkpoint opens its shielded arm again when the turn of that comes.
-    local waits_its_turn = is_rewound and State.get(State.find_scope(node.ref .. ':' .. slot), 'shielded')
-    if not waits_its_turn then Lists.append(slots, slot) end
-  end
+  for slot in pairs(wait.unfinished) do Lists.append(slots, slot) end
   wait.children, wait.unfinished = wait.children + #slots, {}
   Agenda.add(node.scope, { name = 'reopen_arms', node = node.index, slots = slots })
 end
 
 -- Has a node wait again for what it waited for when it failed or was cut off.
 function Resume.node(node, wait)
-  local run, checkpoint = node.scope.run, State.get_for(node, Field.CHECKPOINT)
+  local run = node.scope.run
   redis.call('ZREM', Key.RESUMABLE .. run.id, node.ref)
   Runs.ensure_started(run)
   Nodes.move(node, 'waiting')
   wait.has_ended, wait.interruption, wait.verdict = nil, nil, nil
   if node.spec.limits then Limits.start(node) end
   Waits.set_deadline(node)
-  if checkpoint then State.put_for(node, Field.MEMO, checkpoint) end
-  State.put_for(node, Field.CHECKPOINT, false)
   if Iterations.is_loop(node.spec) then Iterations.resume(node) end
 
   local signals = Inbox.take_all(node)
   if not node.spec.arms then return Waits.signal(node, '{"kind":"resumed"}') end
-  if checkpoint then signals = {} end
   for _, signal in ipairs(signals) do
     local slot = string.match(signal, '^{"kind":"arm","slot":(%d+)')
     if not wait.unfinished[slot or ''] then Waits.signal(node, signal) end
   end
-  reopen_arms(node, wait, checkpoint)
+  reopen_arms(node, wait)
 end
 
-function Resume.run(run)
+-- `after_cleanup` is 'restart', 'continue', or false if there is nothing to choose.
+function Resume.run(run, after_cleanup)
   redis.call('ZREM', Key.ENDED, run.id)
   redis.call('DEL', Key.DONE .. run.id, Key.PARKED .. run.id)
   State.put(run, 'status', 'queued')
   State.put(run, 'finishedAt', false)
   State.put(run, 'watched', false)
-  State.put(run, 'resumed', 1)
-  Resume.reopen(run)
+  State.add(run, 'resumed', 1)
+  State.put(run, 'afterCleanup', after_cleanup)
+  forget_ending(run)
+  if not Compensations.finish_begun(run) then Resume.reopen(run) end
 end

@@ -2,6 +2,7 @@
 local Runs = ...
 local Call = require('call')
 local Children = require('children')
+local Compensations = require('compensations')
 local Events = require('events')
 local Limits = require('limits')
 local Metrics = require('metrics')
@@ -81,9 +82,10 @@ end
 local FIELDS_AT_END = { 'watched', 'waiter', 'held' }
 
 function Runs.finish(run)
+  Compensations.report_failures(run)
   local status, error = Scopes.outcome_of(run), ''
   if status == 'halted' then status = 'succeeded' end
-  if status == 'failed' then error = ',"error":' .. State.get(run, 'error') end
+  if status ~= 'succeeded' and State.get(run, 'error') then error = ',"error":' .. State.get(run, 'error') end
   Runs.ensure_started(run)
   State.put(run, 'status', status)
   State.put(run, 'finishedAt', Call.timestamp)

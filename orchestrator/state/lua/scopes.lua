@@ -2,6 +2,7 @@
 local Scopes = ...
 local Agenda = require('agenda')
 local Arms = require('arms')
+local Compensations = require('compensations')
 local Edges = require('edges')
 local Nodes = require('nodes')
 local Runs = require('runs')
@@ -25,6 +26,10 @@ end
 
 -- The node that waits for the scope to end, if any does: the container of an arm, or the node that awaits a run.
 function Scopes.waiter_of(scope)
+  if scope.is_compensation then
+    local waiting = Compensations.waiting_for(scope)
+    return waiting.owner or waiting
+  end
   return scope.owner or Runs.waiter_of(scope)
 end
 
@@ -69,9 +74,13 @@ function Agenda.steps.stop(scope, step)
   return Scopes.visit_nodes(scope, step, cancel)
 end
 
+function Scopes.is_forced(scope)
+  return tonumber(scope.fields.stopped) == FORCED
+end
+
 -- For a scope that is stopped.
 function Scopes.cancel_nodes(scope)
-  Agenda.add(scope, { name = 'stop', force = tonumber(scope.fields.stopped) == FORCED })
+  Agenda.add(scope, { name = 'stop', force = Scopes.is_forced(scope) })
 end
 
 -- The first cause decides the outcome: 'failed', 'halted' or 'canceled'.
@@ -87,6 +96,7 @@ function Scopes.stop(scope, outcome, failure, force)
     State.put(scope, 'retryable', failure.retryable and 'true' or false)
   end
   Scopes.cancel_nodes(scope)
+  if force then Compensations.stop_by_force(scope) end
 end
 
 -- A stop takes several calls to reach every node of a large scope, and nothing may start meanwhile.
@@ -94,7 +104,7 @@ function Scopes.allows_start(node)
   if State.wait_of(node) then return true end
   local scope = node.scope
   while not scope.fields.stopped do
-    if not scope.owner or State.get(scope, 'shielded') then return true end
+    if not scope.owner or scope.owner.spec.shield or State.get(scope, 'shielded') then return true end
     scope = scope.owner.scope
   end
   return false
@@ -105,6 +115,11 @@ end
 function Scopes.outcome_of(scope)
   if scope.fields.stopped then return State.get(scope, 'outcome') end
   return 'succeeded'
+end
+
+function Scopes.has_ended_badly(scope)
+  local outcome = Scopes.outcome_of(scope)
+  return outcome == 'failed' or outcome == 'canceled'
 end
 
 -- The signal for the node that waits for the scope. `members` is JSON that says which scope it is.
@@ -121,5 +136,12 @@ end
 
 function Scopes.count_down(scope)
   if State.add(scope, 'open', -1) > 0 then return end
-  if scope.owner then Arms.finish(scope) else Runs.finish(scope) end
+  if Compensations.keep_open(scope) then return end
+  if scope.owner then
+    Arms.finish(scope)
+  elseif scope.is_compensation then
+    Compensations.finish(scope)
+  else
+    Runs.finish(scope)
+  end
 end

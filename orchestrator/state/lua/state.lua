@@ -1,7 +1,7 @@
 -- Reading and writing scopes and their nodes, through a cache that lasts for one call.
 --
--- A scope is a run, or one entry into an arm of a container. Users' JSON is never decoded: cjson would round its
--- numbers and turn [] into {}.
+-- A scope is a run, one entry into an arm of a container, or a compensation. Users' JSON is never decoded: cjson would
+-- round its numbers and turn [] into {}.
 local State = ...
 local Call = require('call')
 local Lists = require('lists')
@@ -61,8 +61,10 @@ function State.new_scope(id)
   return scope
 end
 
-local RUN_HEADER = { 'open', 'last', 'stopped', 'plan', 'status', 'seq', 'active', 'priority', 'bytes' }
-local ARM_HEADER = { 'open', 'last', 'stopped', 'arm', 'iteration' }
+local RUN_HEADER = {
+  'open', 'last', 'stopped', 'seed', 'plan', 'status', 'seq', 'active', 'priority', 'bytes', 'hasGenerations',
+}
+local ARM_HEADER = { 'open', 'last', 'stopped', 'seed', 'arm', 'iteration' }
 
 local function load_run(id)
   local run = State.new_scope(id)
@@ -82,7 +84,23 @@ local function load_arm(id, owner_ref, slot)
   return scope
 end
 
--- A scope's id is its run's id, or "<container's ref>:<slot>". Returns nil for a scope that is gone.
+local function load_compensation(id)
+  local scope = State.new_scope(id)
+  State.prefetch(scope, ARM_HEADER)
+  local run = scope.fields.open and State.find_scope(string.match(id, '^%x+'))
+  if not run then return nil end
+  scope.run, scope.is_compensation = run, true
+  scope.arm = Plans.record(run.fields.plan, tonumber(get(scope, 'undoes'))).compensation
+  return scope
+end
+
+-- As against a node's ref.
+function State.is_scope_id(id)
+  return not string.find(id, '/%d+$')
+end
+
+-- A scope's id is its run's id, "<container's ref>:<slot>", or "<run's id>/undo-<digest>". Returns nil for a scope that
+-- is gone.
 function State.find_scope(id)
   local scope = Call.scopes[id]
   if scope and scope.is_gone then return nil end
@@ -90,6 +108,8 @@ function State.find_scope(id)
   local owner_ref, slot = string.match(id, '^(.+):(%d+)$')
   if owner_ref then
     scope = load_arm(id, owner_ref, slot)
+  elseif string.find(id, '/', 1, true) then
+    scope = load_compensation(id)
   else
     scope = load_run(id)
   end
@@ -155,6 +175,15 @@ end
 function State.output_of(node)
   if node.output ~= '' then return get(node.scope, node.spec.values .. node.output) end
   return node.state == 'succeeded' and 'null'
+end
+
+-- `source` is a node's index or a field, `levels` scopes up. Level -1 is the run.
+function State.read(scope, levels, source)
+  if levels < 0 then scope = scope.run end
+  for _ = 1, levels do scope = scope.owner.scope end
+  if source == 'slot' then return tostring(scope.slot) end
+  if type(source) == 'string' then return get(scope, source) end
+  return State.output_of(State.node_at(scope, source))
 end
 
 -- What a suspended node waits for (see waits.lua), or nil. The caller may change it.

@@ -6,6 +6,7 @@
 --   unfinished    the slots of arms that failed or were cut off
 --   child         the id of the run that it awaits; `had_child` says whether it ever started one
 --   topic         the type of event that it wants; `event` is its entry among the run's listeners
+--   due           when its timer wakes it; `deadline` is when its whole wait times out
 --   taken         how many signals its current resume was given
 --   cleanup       whether it goes on when it is interrupted
 --   interruption  the verdict that an interruption has imposed
@@ -33,7 +34,16 @@ Waits.TIMER = '{"kind":"timer"}'
 
 -- Waking --------------------------------------------------------------------------------------------------------
 
+local function clear_deadline(node)
+  if node.spec.deadline then Timers.clear(Timers.deadline_of(node)) end
+  node.wait.deadline = nil
+end
+
+-- Once what a node waited for has come, it is in time, however long a worker takes to see it. A container may have
+-- more to do.
 local function disarm(node, wait)
+  if not node.spec.arms then clear_deadline(node) end
+  wait.due = nil
   Timers.clear(node.ref)
   if wait.event then Mail.stop_listening(node, wait.event) end
   wait.event = nil
@@ -53,7 +63,9 @@ end
 -- Suspending ----------------------------------------------------------------------------------------------------
 
 function Waits.set_deadline(node)
-  if node.spec.deadline then Timers.set(Timers.deadline_of(node), Call.now + node.spec.deadline) end
+  if not node.spec.deadline then return end
+  node.wait.deadline = Call.now + node.spec.deadline
+  Timers.set(Timers.deadline_of(node), node.wait.deadline)
 end
 
 local function begin_wait(node, order)
@@ -83,6 +95,7 @@ local function arm_wake_ups(node, wait, order)
   if due and due <= Call.now then return Waits.wake(node, Waits.TIMER) end
   if order.event then wait.event = Mail.listen(node, order.event) end
   if due then Timers.set(node.ref, due) end
+  wait.due = due
   if Inbox.size(node) > 0 then Dispatch.schedule(node) end
 end
 
@@ -96,14 +109,13 @@ function Waits.suspend(node, order, payloads)
   end
   node.losses, wait.cleanup = 0, order.cleanup
   Nodes.move(node, 'waiting')
-  if order.provisional then State.put_for(node, Field.CHECKPOINT, State.get_for(node, Field.MEMO)) end
-  State.put_for(node, Field.MEMO, payloads[order.memo])
-  if order.handled then
-    wait.unfinished[tostring(order.handled)] = nil
-    Resume.free_arm(node, order.handled)
+  if order.provisional and not wait.provisional then
+    State.put_for(node, Field.CHECKPOINT, State.get_for(node, Field.MEMO))
+    wait.provisional = {}
   end
+  State.put_for(node, Field.MEMO, payloads[order.memo])
   stash(node, order.stash, payloads)
-  for _, opening in ipairs(order.arms) do Arms.open(node, opening, payloads[opening.input]) end
+  for _, opening in ipairs(order.arms) do Arms.open(node, opening, payloads) end
   local refusal = order.child and Children.start(node, order.child, payloads[order.child.input])
   if refusal then return Waits.wake(node, refusal) end
   arm_wake_ups(node, wait, order)
@@ -121,7 +133,7 @@ end
 function Waits.close(node, verdict)
   local wait = State.wait_of(node)
   disarm(node, wait)
-  if node.spec.deadline then Timers.clear(Timers.deadline_of(node)) end
+  clear_deadline(node)
   if wait.children == 0 then return false end
   wait.verdict = verdict
   Nodes.move(node, 'closing')

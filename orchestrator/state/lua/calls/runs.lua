@@ -11,7 +11,6 @@ local Values = require('values')
 local Key = require('layout').Key
 
 local NEW_WORK, PROGRESS, READS = Entry.NEW_WORK, Entry.PROGRESS, Entry.READS
-local REPEAT_SECONDS = 120 -- Longer than a client goes on repeating a call.
 local FIELDS_READ_AT_ONCE = 1000
 
 local function find_going(run_id)
@@ -27,29 +26,28 @@ Entry.transition('cancel', PROGRESS, function(run_id, force)
   return 1
 end)
 
--- Returns 'sent', 'ended', 'full', or why its values are refused.
-Entry.transition('send_event', NEW_WORK, function(run_id, token, event_type, payload)
+-- A sending with the same `token` counts once, for that many seconds. Returns 'sent', 'ended', 'full', or why its
+-- values are refused.
+Entry.transition('send_event', NEW_WORK, function(run_id, token, seconds, event_type, payload)
+  if redis.call('EXISTS', Key.SENT .. token) == 1 then return 'sent' end
   local run = find_going(run_id)
   if not run then return 'ended' end
-  if redis.call('EXISTS', Key.SENT .. token) == 1 then return 'sent' end
   local refusal = Values.admit(run, { payload })
   if refusal then return refusal end
   if not Mail.deliver(run, event_type, payload) then return 'full' end
-  redis.call('SET', Key.SENT .. token, 1, 'EX', REPEAT_SECONDS)
+  redis.call('SET', Key.SENT .. token, 1, 'EX', seconds)
   return 'sent'
 end)
 
--- Returns the status that the run had, or nothing if it is not in Redis.
-Entry.transition('resume', NEW_WORK, function(run_id, token)
+-- `seq` is that at which the caller saw the run end, and judged what resuming it means. Returns whether it is resumed.
+Entry.transition('resume', NEW_WORK, function(run_id, token, seq, after_cleanup)
   local run = State.find_scope(run_id)
-  if not run then return end
-  if State.get(run, 'resumedBy') == token then return 'failed' end
-  local status = run.fields.status
-  if status == 'failed' or status == 'canceled' then
-    State.put(run, 'resumedBy', token)
-    Resume.run(run)
-  end
-  return status
+  if not run then return 0 end
+  if State.get(run, 'resumedBy') == token then return 1 end
+  if run.fields.seq ~= seq or not Runs.has_ended(run) then return 0 end
+  State.put(run, 'resumedBy', token)
+  Resume.run(run, after_cleanup ~= '' and after_cleanup)
+  return 1
 end)
 
 -- Returns the fields of the run's scope and of each open arm, or nothing if they are so many that the caller had better

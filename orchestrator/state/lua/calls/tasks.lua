@@ -38,6 +38,7 @@ Entry.transition('claim', PROGRESS, function(task_id, holder, queue)
   local node, early_by = task.node, task.since - Call.now
   if not Scopes.allows_start(node) then
     Tasks.let_go(task)
+    if node.scope.fields.stopped then return Nodes.conclude(node, { state = 'canceled' }) end
     return Nodes.move(node, 'pending') -- The stop that is under way will reach it.
   end
   if early_by > 0 and node.state == 'retrying' then -- Celery counted down on a clock that is ahead.
@@ -102,18 +103,15 @@ hand_in('line_up', function(node, limit_keys)
   Dispatch.schedule(node)
 end)
 
--- `retry` is 'never', 'if_allowed' or 'always'. Returns the delay if Task.retry is to carry the retry.
-Entry.transition('fail', PROGRESS, function(task_id, holder, step, profile, was_quick, error, traceback, retry, delay)
+-- Returns the delay if Task.retry is to carry the retry.
+Entry.transition('fail', PROGRESS, function(task_id, holder, step, profile, was_quick, verdict, traceback)
   local task = Tasks.find_held(task_id, holder)
   if not task then return end
   if task.step ~= step then return Dispatch.requeue(task) end
   Tasks.let_go(task)
   note_duration(task, profile, was_quick)
   State.put_for(task.node, Field.TRACEBACK, traceback ~= '' and traceback)
-  return Nodes.conclude(task.node, {
-    state = 'failed', error = error, least_delay = tonumber(delay),
-    retryable = retry == 'if_allowed', always_retry = retry == 'always',
-  }, task)
+  return Nodes.conclude(task.node, cjson.decode(verdict), task)
 end)
 
 -- `number` counts the lines of this task, and `message` is JSON.
@@ -135,6 +133,7 @@ Entry.transition('hand_back', PROGRESS, function(task_id, holder, lane, reason)
   Call.queues_to_fill[task.queue] = true
   if lane ~= '' then task.node.lane = lane end
   Tasks.let_go(task)
+  Nodes.note_unreported(task.node)
   if reason == 'lacks_type' then Queues.detour(task.node) end
   if reason ~= 'postponed' then return Dispatch.schedule(task.node) end
   local has_begun_attempt = holder ~= '' and not State.wait_of(task.node)

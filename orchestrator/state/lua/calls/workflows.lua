@@ -8,10 +8,9 @@ local Runs = require('runs')
 local Scopes = require('scopes')
 local State = require('state')
 local Values = require('values')
-local Key = require('layout').Key
+local Key, Limit = require('layout').Key, require('layout').Limit
 
 local NEW_WORK, PROGRESS = Entry.NEW_WORK, Entry.PROGRESS
-local IDEMPOTENCY_SECONDS = 86400
 
 local function current_entry(workflow)
   return string.match(redis.call('HGET', Key.CURRENT, workflow) or '', '^(%d+) (.+)$')
@@ -103,7 +102,7 @@ Entry.transition('enqueue', NEW_WORK, function(run_id, workflow, version, digest
   if not Values.are_stored(input) then return 'missing' end
 
   if options.idempotency_key then
-    redis.call('SET', Key.IDEMPOTENCY .. options.idempotency_key, run_id, 'EX', IDEMPOTENCY_SECONDS)
+    redis.call('SET', Key.IDEMPOTENCY .. options.idempotency_key, run_id, 'EX', Limit.IDEMPOTENCY_SECONDS)
   end
   if options.schedule then redis.call('HSET', Key.CRON, options.schedule, Call.now) end
   local run = Runs.create(run_id, { workflow = workflow, version = version, plan = digest }, input, options)

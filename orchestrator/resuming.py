@@ -1,0 +1,112 @@
+"""Going on with a run that failed or was canceled, wherever it is kept."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+
+from edgewise.orchestrator.errors import CleanupHasRun, Conflict, InvalidInput, NotFound
+from edgewise.orchestrator.jsontext import decode
+from edgewise.orchestrator.state import dumps, from_format_1, migration
+from edgewise.orchestrator.state.current import CurrentWorkflows
+from edgewise.orchestrator.state.dumps import Dump, fields_of
+from edgewise.orchestrator.state.layout import Field, Key
+from edgewise.orchestrator.state.live import LiveRuns
+from edgewise.orchestrator.store import Store
+
+if TYPE_CHECKING:
+    from edgewise.orchestrator.store.runs import Row  # Most producers never load SQLAlchemy.
+
+AfterCleanup = Literal["restart", "continue"]
+_WAIT_FIELD = re.compile(rf"{Field.WAIT.decode()}(\d+)")
+_NAMED_CLEANUPS = 5
+
+
+class _Ended(NamedTuple):
+    status: str
+    seq: int
+    dump: Dump
+
+
+def no_run(run_id: str) -> NotFound:
+    return NotFound(f"there is no run {run_id!r}")
+
+
+class Resumer:
+    def __init__(self, live: LiveRuns, store: Store, current: CurrentWorkflows) -> None:
+        self._live, self._store, self._current = live, store, current
+
+    def resume(self, run_id: str, after_cleanup: AfterCleanup | None) -> None:
+        if after_cleanup not in (None, *get_args(AfterCleanup)):
+            raise InvalidInput(f'after_cleanup must be "restart" or "continue", not {after_cleanup!r}')
+        self._live.connection.ensure_format()
+        while True:
+            self.restore(run_id)
+            if not (ended := self._in_redis(run_id)):
+                continue
+            if ended.status not in ("failed", "canceled"):
+                raise _not_resumable(run_id, ended.status)
+            if not after_cleanup and (cleanups := list(dict.fromkeys(self._cleanups_in(ended.dump)))):
+                raise _needs_a_choice(run_id, cleanups)
+            if self._live.resume(run_id, ended.seq, after_cleanup or ""):
+                return
+
+    def restore(self, run_id: str) -> None:
+        """Brings an archived run back into Redis, as it ended. Its large values stay where they are."""
+        left_at = self._live.left_at(run_id)
+        if self._live.among([run_id]):
+            return
+        row = self._archived(run_id)
+        dump = migration.decode_state(run_id, row["state"], self._live.values)
+        while not dumps.restore(self._live.connection, run_id, row["digest"], dump, left_at):
+            plan = from_format_1.plan({**decode(row["plan"]), "ir": row["ir"]})
+            self._current.store_plan(row["digest"], plan)
+
+    def _archived(self, run_id: str) -> "Row":
+        if not (row := self._store.runs.state(run_id)):
+            raise no_run(run_id)
+        if not row["state"]:
+            raise _not_resumable(run_id, row["status"])
+        return row
+
+    def _in_redis(self, run_id: str) -> _Ended | None:
+        """Its dump is empty unless it has something to resume inside a container."""
+        connection = self._live.connection
+        status, seq, has_resumable = connection.command("HMGET", Key.SCOPE + run_id, "status", "seq", "hasResumable")
+        if not status:
+            if self._live.among([run_id]) and not connection.command("EXISTS", Key.SCOPE + run_id):
+                connection.call("forget", run_id, 0)  # Someone has deleted it.
+            return None
+        is_needed = has_resumable and status in (b"failed", b"canceled")
+        dump = dumps.read_run(connection, run_id, self._live.scan(run_id)) if is_needed else {}
+        return _Ended(status.decode(), int(seq), dump)
+
+    def _cleanups_in(self, dump: Dump) -> Iterator[str]:
+        """The first node of each cleanup that has run in a container that did not end well, in child runs too."""
+        for key, (_, entries) in dump.items():
+            scope = fields_of(entries) if key.startswith(Key.SCOPE) else {}
+            for found in filter(None, map(_WAIT_FIELD.fullmatch, scope)):
+                yield from decode(scope[found[0]]).get("cleanups_run", ())
+                if child_id := scope.get(Field.CHILD.decode() + found[1]):
+                    yield from self._cleanups_of_child(child_id)
+
+    def _cleanups_of_child(self, run_id: str) -> list[str]:
+        with suppress(NotFound):  # It is past its retention, and so starts over.
+            while not (ended := self._in_redis(run_id)):
+                self.restore(run_id)
+            return list(self._cleanups_in(ended.dump))
+        return []
+
+
+def _not_resumable(run_id: str, status: str) -> Conflict:
+    return Conflict(f"only a failed or canceled run can be resumed, and the status of {run_id} is {status}")
+
+
+def _needs_a_choice(run_id: str, node_ids: list[str]) -> Conflict:
+    named = ", ".join(repr(each) for each in node_ids[:_NAMED_CLEANUPS] if each)
+    where = f", starting at {named}" if named else ""
+    return CleanupHasRun(
+        f"in run {run_id}, a catch or a finally has run{where}, and may have undone work. Choose with after_cleanup: "
+        '"restart" runs the whole try_catch again under new idempotency keys, and "continue" goes '
+        "on from the node that failed"
+    )
