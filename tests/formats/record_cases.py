@@ -74,12 +74,12 @@ def ending_of(snapshot):
     return [snapshot.status, snapshot.output, snapshot.error and snapshot.error.message, nodes]
 
 
-def finish(stepper, run):
+def finish(stepper, run, **resume_options):
     """How the run ends, and how it ends after a resume if it needs one."""
     end(stepper, run)
     endings = [ending_of(run.snapshot())]
     if run.snapshot().status != "succeeded":
-        run.resume()
+        run.resume(**resume_options)
         end(stepper, run)
         endings.append(ending_of(run.snapshot()))
     return endings

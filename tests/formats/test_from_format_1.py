@@ -56,7 +56,7 @@ def assert_opens(stepper, case):
 def assert_goes_on(stepper, case):
     assert_opens(stepper, case)
     runs = [Run(stepper.engine, run_id) for run_id in case["endings"]]
-    assert {run.id: finish(stepper, run) for run in runs} == case["endings"]
+    assert {run.id: finish(stepper, run, after_cleanup="continue") for run in runs} == case["endings"]
     assert stepper.leftovers() == []
     for run in runs:
         assert run.wait(0).output == case["endings"][run.id][-1][1]
@@ -88,7 +88,7 @@ def test_a_random_program_ends_as_the_model_allows(real_stepper, load, name):
     end(real_stepper, run)
     check_run(case["program"], run, was_canceled=endings[0][0] == "canceled")
     if run.snapshot().status != "succeeded":
-        run.resume()
+        run.resume(after_cleanup="continue")
         end(real_stepper, run)
         check_ending(case["program"], "in", run.snapshot())
     assert real_stepper.leftovers() == []
