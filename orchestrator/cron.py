@@ -86,9 +86,10 @@ class Cron:
         options = Options(schedule=tick.key, cursor=str(tick.cursor))
         try:
             self._engine.starter.fire(tick.entry, {"scheduledAt": tick.at.isoformat()}, None, "cron", options)
-        except EdgewiseError as error:
+        except Exception as error:  # Whatever is wrong with one workflow, the other schedules go on.
             if self._faults.get(tick.key) != str(error):
-                log.warning("cannot start %r on its schedule: %s", tick.entry.workflow.name, error)
+                name, is_a_bug = tick.entry.workflow.name, not isinstance(error, EdgewiseError)
+                log.warning("cannot start %r on its schedule: %s", name, error, exc_info=is_a_bug)
             self._faults[tick.key] = str(error)
             return False
         self._faults.pop(tick.key, None)

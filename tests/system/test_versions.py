@@ -27,10 +27,12 @@ def test_runs_and_schedules_keep_their_major_through_a_deploy(deployment):
     earlier = client.enqueue_many(chain(n("w", "wait_for_event", eventType="go"), PAY), range(20))
     worker_with(deployment, "2")
     later = client.enqueue_many(flow(PAY), range(20))
+    retried = client.enqueue_many(flow(n("r", "versioned.only_in_1", {"retries": 1})), range(20))
     for run in earlier:
         run.send_event("go")
     assert {run.wait(30).output for run in earlier} == {"100 cents"}
     assert {run.wait(30).output for run in later} == {"1 dollars"}
+    assert {run.wait(30).output for run in retried} == {2}
     tick = until(lambda: [each for each in client.list(workflow="ticking") if each.id > later[-1].id])[0]
     assert client.run(tick.id).wait(30).output == "100 cents"
 

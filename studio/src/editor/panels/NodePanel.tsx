@@ -24,6 +24,8 @@ export function NodePanel({ node }: { node: WorkflowNode }) {
   const idProblems = takenId ? [{ path: "id", message: `Another node has the id “${takenId}”.` }] : [];
   const form = { root: params, problems: [...own, ...idProblems], isName: (path: string) => path === "id" || namesAHandle(node, path) };
   const hasParams = Object.keys({ ...params.properties, ...node.data }).length > 0;
+  const hasOtherMajor = !!type && !!node.version && parseInt(node.version) !== parseInt(type.version);
+  const offersVersion = hasOtherMajor || own.some(({ path }) => path === "version");
   const takesAnyParams = !type || !!type.params.additionalProperties;
 
   const set = (key: string, value: unknown) => draft.edit((now) => replaceNode(now, node, withKey(node, key, value)), `${node.id} ${key}`);
@@ -61,7 +63,7 @@ export function NodePanel({ node }: { node: WorkflowNode }) {
           <Field label="Name" schema={{ type: "string", default: node.id }} path="name" value={node.name} onChange={(name) => set("name", name)} />
           <Field label="ID" schema={{ type: "string" }} path="id" value={node.id} onChange={setId} />
         </div>
-        {own.some(({ path }) => path === "version") && type && <button onClick={() => set("version", type.version)}>Use version {type.version}</button>}
+        {offersVersion && type && <button onClick={() => set("version", type.version)}>Use version {type.version}</button>}
       </header>
       {(hasParams || takesAnyParams) && (
         <Section title="Params">
