@@ -24,7 +24,7 @@ from tests.support.stepping import LASTING_KEYS
 from tests.support.waiting import until
 
 _SECONDS_PER_FAULT = 4.2  # About; it sets the rate of the runs.
-_NOT_OF_A_RUN = (*LASTING_KEYS, b"edgewise:types", b"edgewise:workers", b"edgewise:database", b"_kombu.")
+_NOT_OF_A_RUN = (*LASTING_KEYS, b"edgewise:types", b"edgewise:workers", b"_kombu.")
 
 
 def parse_arguments():

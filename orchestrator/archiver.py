@@ -47,6 +47,7 @@ class Archiver:
         ended = [run_id.decode() for run_id in self._connection.call("take_ended", linger_ms)]
         if ended or spilling:
             self._connection.confirm_primary()  # What a deposed primary holds must not be stored as final.
+            self._store.confirm()
         for run_id in spilling:
             with self._apart(run_id):
                 self._spill(run_id)
@@ -63,7 +64,7 @@ class Archiver:
         except NotFound:  # It has been resumed, and has freed a value.
             pass
         except Exception as error:
-            self._store.check()  # If SQL is down, the run is not to blame.
+            self._store.confirm()  # If SQL is down, the run is not to blame.
             cause = str(error).partition("\n")[0][:_MAX_CAUSE] or type(error).__name__
             self._connection.call("note_refused", run_id, cause.encode(errors="backslashreplace"))
             log.warning("run %s cannot be archived, and stays in Redis: %s", run_id, cause)

@@ -18,6 +18,7 @@ from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.current import CurrentWorkflows
 from edgewise.orchestrator.state.large_values import LargeValues
 from edgewise.orchestrator.state.live import LiveRuns
+from edgewise.orchestrator.state.room import Room
 from edgewise.orchestrator.store import Store
 from edgewise.orchestrator.sweeper import Sweeper
 from edgewise.orchestrator.views import ENDED, RunStatus, RunSummary, Snapshot
@@ -34,9 +35,10 @@ Json = bytes | str
 class Engine:
     def __init__(self, connection: Connection, database_url: str, catalog: Callable[[], Catalog]) -> None:
         connection.migrate = partial(migration.migrate_unless_in_use, connection)
-        self.store = store = Store(database_url)
+        self.store = store = Store(database_url, connection)
         self.values = LargeValues(connection, lambda name, numbers: store.values.pieces(name, numbers))
         self.live, self.reader = LiveRuns(connection, self.values), SnapshotReader(self.values)
+        self.room = Room(connection)
         self.sweeper = Sweeper(connection, store)
         self.workflows = Workflows(CurrentWorkflows(connection), self.store, catalog)
         self.starter = Starter(self.live, self.workflows)
@@ -65,6 +67,7 @@ class Engine:
 
     def purge(self, age: timedelta) -> bool:
         """Deletes some archived runs that ended longer ago than that. Returns whether there may be more."""
+        self.store.confirm()
         has_more = self.store.runs.purge(self.live.now() - age, self.live.among)
         self.sweeper.sweep_released()
         return has_more

@@ -19,6 +19,10 @@ class ConfigurationError(EdgewiseError):
     """A setting, a nodes file or a server is not as Edgewise needs it."""
 
 
+class WrongDatabase(ConfigurationError):
+    """The database is not the one that belongs to this Redis."""
+
+
 class Unavailable(EdgewiseError):
     """Redis or the database cannot be reached, or cannot take the request."""
 

@@ -37,6 +37,7 @@ class Sweeper:
             self._delete_unless_archived(unheld)
 
     def _delete_unless_archived(self, names: Sequence[str]) -> None:
+        self._store.confirm()  # Another database would not know who still needs them.
         self._store.values.delete_unless_linked(names, _delete_object)
 
 

@@ -49,6 +49,7 @@ class Workflows:
             raise InvalidWorkflow([Fault(code="missing_name", path="name", message="saving a workflow needs a name")])
         if name.endswith("/versions"):
             raise InvalidWorkflow([Fault(code="invalid_shape", path="name", message="a name cannot end in /versions")])
+        self._store.confirm()
         saved, summary = self._store.workflows.save(name, with_versions(plan.workflow, catalog), plan.triggers)
         with suppress(Unavailable):  # It is saved, and the workers mend what Redis has missed.
             self._make_current(name, replace(plan, workflow=saved))
@@ -58,6 +59,7 @@ class Workflows:
         return summary
 
     def delete(self, name: str) -> None:
+        self._store.confirm()
         last_version = self._store.workflows.delete(name) if could_be_a_name(name) else None
         if last_version is None:
             raise self._unknown(name)
@@ -133,6 +135,7 @@ class Workflows:
         return None
 
     def mend_copies(self) -> None:
+        self._store.confirm()
         copies, summaries = self.current.copies(), self.summaries()
         versions = {summary.name: summary.version for summary in summaries}
         self.current.drop_stale(copies, versions, frozenset(Directory(summaries).schedules))

@@ -10,6 +10,7 @@ from kombu import pools
 from redis.connection import SSLConnection, parse_url
 
 from edgewise.orchestrator.state.sentinel import SCHEME, SentinelUrl
+from edgewise.workers.broker import BrokerConnection
 
 TASK_NAME = "edgewise.node"
 
@@ -50,6 +51,7 @@ class App(celery.Celery):  # type: ignore[misc]
             worker_pool_start_method="fork",
             worker_proc_alive_timeout=300,  # The user's worker_process_init handlers may need more than Celery's 4 s.
         )
+        self.amqp.Connection = BrokerConnection
 
     def set_current(self) -> None:
         """A worker calls this and set_default(), after which `shared_task.delay()` would send to our broker."""

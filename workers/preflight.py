@@ -1,17 +1,13 @@
 """Refusing to start on a Redis or a database that would lose runs. `edgewise doctor` reports by the same rules."""
 
-import hashlib
 import logging
 import re
-import socket
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from edgewise.orchestrator.errors import ConfigurationError, RedisFull, Unavailable
-from edgewise.orchestrator.settings import default_database_url
-from edgewise.orchestrator.state.connection import Connection, without_password
-from edgewise.orchestrator.state.layout import Key
+from edgewise.orchestrator.errors import ConfigurationError, Unavailable
+from edgewise.orchestrator.state.connection import Connection
+from edgewise.orchestrator.state.identity import expectation
 from edgewise.orchestrator.store import Store
 from edgewise.orchestrator.values import objects
 
@@ -25,11 +21,9 @@ class Finding(NamedTuple):
     fix: str | None = None
 
 
-def check_deployment(connection: Connection, database_url: str) -> None:
+def check_redis(connection: Connection) -> None:
     connection.check()
     _enforce(judge_settings(server_info(connection)))
-    if database_url == default_database_url():
-        _enforce(judge_default_database(connection.command("SET", Key.DEFAULT_DATABASE, _default_file(), "NX", "GET")))
 
 
 def check_value_store() -> None:
@@ -42,24 +36,18 @@ def check_value_store() -> None:
         log.warning("%s; nodes with large values wait until it is back", error)
 
 
-def check_database(connection: Connection, store: Store, database_url: str) -> None:
-    """A database that has worked before is only away, and runs can go on without it. Any other may be a mistake."""
+def check_database(connection: Connection, store: Store) -> None:
+    """Runs can go on while the database is away, and it is checked when it is back. A first start needs it."""
     try:
-        store.open()
+        store.confirm()
     except Unavailable as error:
-        if connection.command("GET", Key.DATABASE) != fingerprint(database_url):
+        if not expectation(connection).has_database:
             raise
         log.warning("%s; ended runs stay in Redis until it is back", error)
-    with suppress(RedisFull):
-        connection.command("SET", Key.DATABASE, fingerprint(database_url))
 
 
 def server_info(connection: Connection) -> dict[str, str]:
     return dict(re.findall(r"(\w+):(\S+)", connection.command("INFO").decode()))
-
-
-def fingerprint(database_url: str) -> bytes:
-    return hashlib.sha256(without_password(database_url).encode()).hexdigest().encode()
 
 
 def judge_settings(info: Mapping[str, str]) -> Iterator[Finding]:
@@ -82,17 +70,6 @@ def judge_settings(info: Mapping[str, str]) -> Iterator[Finding]:
         yield Finding("redis.persistence", "warning", message, "set `appendonly yes`")
     else:
         yield Finding("redis.persistence", "ok", "it keeps an append-only file")
-
-
-def judge_default_database(first: bytes | None) -> Iterator[Finding]:
-    """For a process that has no EDGEWISE_DATABASE_URL. `first` is the file of the first such process."""
-    if first and first.decode() != _default_file():
-        message = f"others on this Redis keep ended runs in {first.decode()}, which this one cannot share"
-        yield Finding("sql.shared", "problem", message, "set EDGEWISE_DATABASE_URL to one database for all of them")
-
-
-def _default_file() -> str:
-    return f"{socket.gethostname()}:{default_database_url().removeprefix('sqlite:///')}"
 
 
 def _enforce(findings: Iterable[Finding]) -> None:

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from edgewise.orchestrator.errors import EdgewiseError, Unavailable
@@ -20,9 +21,12 @@ from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.migration import migrate
 from edgewise.workers.logs import set_up_logging
 from edgewise.workers.options import WorkerOptions
-from edgewise.workers.preflight import check_deployment, check_value_store
+from edgewise.workers.preflight import check_redis, check_value_store
 from edgewise.workers.private_redis import PrivateRedis
 from edgewise.workers.processes import Parent, Subprocess
+
+if TYPE_CHECKING:
+    from edgewise.workers.upkeep import Upkeep
 
 log = logging.getLogger("edgewise.worker")
 _WATCH_SECONDS = 0.05
@@ -61,37 +65,48 @@ class Supervisor:
         self._stop_now.set()
 
     def run(self, on_ready: Callable[[], None]) -> None:
-        """Raises an EdgewiseError if the worker cannot start."""
+        """Raises an EdgewiseError if the worker cannot start, or finds that it has the wrong database."""
         options = self._options
         with ExitStack() as stack:
             if options.embedded_dir:
                 self._redis = PrivateRedis(Path(options.embedded_dir), _socket_path(options))
                 stack.callback(self._redis.stop, options.keeps_data)
                 self._redis.ensure_running()
-            check_deployment(self._connection, options.database_url)
+            check_redis(self._connection)
             check_value_store()
             self._connection.drop_other_libraries()
             stack.callback(self._end_lanes)
-            for lane in ("process", "async"):
-                self._lanes[lane] = _Lane(lane, options)
-            from edgewise.workers.upkeep import Upkeep  # Slow to import, so it overlaps the start of the lanes.
+            if options.embedded_dir:
+                self._start_lanes()  # Nothing can refuse it, so their start may overlap the slow import.
+            from edgewise.workers.upkeep import Upkeep
 
-            upkeep = Upkeep(options)
+            upkeep = Upkeep(options)  # It checks the database, before a lane can publish a type or take a node.
+            if not options.embedded_dir:
+                self._start_lanes()
             for each in self._lanes.values():
                 each.child.wait_until_ready()
             upkeep.start()
             on_ready()
-            self._watch()
+            self._watch(upkeep)
             upkeep.stop()
             self._end_lanes()
             if options.embedded_dir and options.keeps_data:
                 upkeep.archive_all()
+            if upkeep.refusal:
+                raise upkeep.refusal
 
-    def _watch(self) -> None:
+    def _start_lanes(self) -> None:
+        for lane in ("process", "async"):
+            self._lanes[lane] = _Lane(lane, self._options)
+
+    def _watch(self, upkeep: "Upkeep") -> None:
         was_draining = False
         while (self._lanes or self._relieved) and not self._stop_now.wait(_WATCH_SECONDS):
             if self._redis:
                 self._redis.ensure_running()
+            if upkeep.refusal and not self._is_draining:
+                log.error("stopping: %s", upkeep.refusal)
+                self.drain()
             if self._is_draining and not was_draining:
                 was_draining = True
                 log.info("finishing the running nodes; Ctrl-C stops them, and lets other workers rerun them")

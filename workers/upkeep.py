@@ -13,7 +13,7 @@ from edgewise.nodes.catalog.known import workers_catalog
 from edgewise.orchestrator.archiver import Archiver
 from edgewise.orchestrator.cron import Cron
 from edgewise.orchestrator.engine import Engine
-from edgewise.orchestrator.errors import Unavailable
+from edgewise.orchestrator.errors import Unavailable, WrongDatabase
 from edgewise.orchestrator.settings import retention_ms
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.workers.celery_app import App
@@ -36,7 +36,14 @@ class Upkeep:
         self._connection = Connection(redis_url, patience=0)
         self._engine = engine = Engine(self._connection, database_url, partial(workers_catalog, self._connection))
         self._retention_ms = retention_ms()
-        check_database(self._connection, engine.store, database_url)
+        self.refusal: WrongDatabase | None = None
+        """Set once the database turns out not to be the deployment's."""
+        try:
+            check_database(self._connection, engine.store)
+        except WrongDatabase:
+            if not options.embedded_dir:
+                raise
+            engine.store.adopt()  # Its folder has only one, which the user has deleted or put back from a copy.
         self._app = App(redis_url)
         self._revoked_at = -GRACE_SECONDS
         self._stopping = threading.Event()
@@ -74,6 +81,8 @@ class Upkeep:
         while not self._stopping.wait(pause):
             try:
                 pause, was_failing = duty(), False
+            except WrongDatabase as error:
+                self.refusal, pause = error, _AFTER_FAULT_SECONDS
             except Exception as error:
                 if not was_failing:
                     log.warning("%s; trying again", error, exc_info=not isinstance(error, Unavailable))

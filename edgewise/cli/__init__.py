@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from edgewise.cli import definitions, doctor, running, runs, serving, workflows
+from edgewise.cli import definitions, doctor, moving, running, runs, serving, workflows
 from edgewise.cli.output import CANCELED, INVALID, say
 
 
@@ -44,6 +44,7 @@ for command in (
     workflows.workflows,
     runs.runs,
     doctor.doctor,
+    moving.use_database,
     serving.worker,
     serving.serve,
     serving.dev,

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import PlainTextResponse, Response
 
-from edgewise.orchestrator.errors import EdgewiseError
+from edgewise.orchestrator.errors import EdgewiseError, WrongDatabase
 from edgewise.orchestrator.metrics import exposition
 from edgewise.server.exchange import answer, engine_of, refusal
 
@@ -26,9 +26,11 @@ async def health() -> Response:
 async def readiness(request: Request) -> Response:
     """Redis and the database answer. It needs no credential, so it does not say where they are."""
     engine = engine_of(request)
-    for name, check in {"Redis": engine.live.connection.check, "the database": engine.store.check}.items():
+    for name, check in {"Redis": engine.live.connection.check, "the database": engine.store.confirm}.items():
         try:
             await asyncio.wait_for(asyncio.get_running_loop().run_in_executor(_checks, check), _CHECK_SECONDS)
+        except WrongDatabase:
+            return refusal(503, "the database is not this deployment's")
         except (EdgewiseError, TimeoutError):
             return refusal(503, f"{name} does not answer")
     return answer({"status": "ok"})

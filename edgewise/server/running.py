@@ -13,7 +13,7 @@ from edgewise.client import Client
 from edgewise.orchestrator.errors import ConfigurationError
 from edgewise.server.app import create_app
 from edgewise.workers.logs import set_up_logging
-from edgewise.workers.preflight import check_database, check_deployment
+from edgewise.workers.preflight import check_database, check_redis
 
 _DRAIN_SECONDS = 10
 _MAX_MESSAGE_BYTES = 4096
@@ -47,8 +47,8 @@ def kept_token(data_dir: str) -> str:
 def serve_until_stopped(client: Client, token: str, listener: socket.socket, banner: str) -> None:
     set_up_logging()
     engine = client._engine
-    check_deployment(engine.live.connection, client.deployment.database_url)
-    check_database(engine.live.connection, engine.store, client.deployment.database_url)
+    check_redis(engine.live.connection)
+    check_database(engine.live.connection, engine.store)
     config = uvicorn.Config(
         create_app(engine, token),
         log_config=None,

@@ -1,5 +1,6 @@
 """The node that starts another workflow."""
 
+import random
 from typing import Any, TypedDict
 
 from edgewise.nodes.attempts.call import Call
@@ -15,6 +16,8 @@ from edgewise.orchestrator.state.current import Version
 from edgewise.orchestrator.state.live import new_run_id
 from edgewise.orchestrator.state.outcomes import Child, Failure, Suspension
 from edgewise.orchestrator.state.signals import Signal
+
+_WAIT_FOR_ROOM_MS = 500, 2000
 
 
 class NestedTooDeep(NonRetryableError):
@@ -38,7 +41,9 @@ def _describe(behaviour: Behaviour, params: Params) -> None:
         report(behaviour, "workflowId", "it needs params.workflowId, the name of a saved workflow")
 
 
-def _resume(ctx: Call, child: _Started, signals: list[Signal]) -> Any:
+def _resume(ctx: Call, child: _Started | None, signals: list[Signal]) -> Any:
+    if child is None:  # It has only waited for room in Redis.
+        return START_OVER
     signal, which = signals[0], f"run {child['id']} of {child['workflow']!r}"
     if signal["kind"] == "too_deep":
         depth = int(signal["result"])
@@ -90,5 +95,7 @@ def sub_workflow(
     child_input = encode_output(input.value(ctx) if input else ctx.stored_input)
     keys = ctx.runtime.engine.starter.limit_keys(version, child_input)
     child = Child(new_run_id(), name, *version, child_input, awaited, keys or False)
+    if not ctx.runtime.engine.room.admits_child(ctx.run_id, name, child.id):
+        return Suspension(wake_in=random.randint(*_WAIT_FOR_ROOM_MS))
     memo = memo_of(_Started(id=child.id, workflow=name, awaited=awaited, timeout_ms=limit))
     return Suspension(memo, child=child, wake_in=limit if awaited else 0)

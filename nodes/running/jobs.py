@@ -13,7 +13,7 @@ from edgewise.nodes.expressions.compiler import Compiler
 from edgewise.nodes.expressions.filling import evaluate
 from edgewise.nodes.running.failures import failure, failure_from
 from edgewise.orchestrator import jsontext
-from edgewise.orchestrator.errors import Unavailable, suggest
+from edgewise.orchestrator.errors import Unavailable, WrongDatabase, suggest
 from edgewise.orchestrator.planning.behaviour import MAIN
 from edgewise.orchestrator.planning.limits import KeySource, resolve
 from edgewise.orchestrator.state.claims import Assignment, Claim
@@ -67,7 +67,7 @@ class Job:
             call.clock.stop()  # It ended in time, however long recording that takes.
 
     def _outcome(self, call: Call, result: Any, error: BaseException | None) -> Outcome:
-        if self.type.is_builtin and isinstance(error, Unavailable):
+        if self.type.is_builtin and isinstance(error, Unavailable | WrongDatabase):
             return Postponed()
         if error is None:
             try:

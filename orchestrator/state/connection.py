@@ -26,6 +26,7 @@ Command = tuple[Argument, ...]
 SOCKET_TIMEOUT = 5.0
 _PASSING = re.compile(r"BUSY|MISCONF|NOREPLICAS|MASTERDOWN|UNBLOCKED|read.?only", re.IGNORECASE)
 _REPLICA_SECONDS = 3
+_NEED_ROOM = ("SET", "HSET", "HSETNX", "SADD", "ZADD")
 
 
 def without_password(url: str) -> str:
@@ -135,12 +136,17 @@ class Connection:
                     self.load_library()
                     continue
                 self._raise_unless_passing(error, waits_for_room)
+                if isinstance(error, redis.OutOfMemoryError):  # Only a worker comes here, and Redis drains through it.
+                    commands = tuple(map(self._even_if_full, commands))
                 # Even with no patience, try once more: the connection may only have gone stale.
                 if self._outage_seconds() >= (self._patience if self.was_reached else 0) and pause:
                     raise Unavailable(f"cannot reach {self._name}: {error}") from None
                 self.close()
                 time.sleep(pause)
                 pause = min(2 * pause + 0.01, 0.5)
+
+    def _even_if_full(self, command: Command) -> Command:
+        return self.function("write_anyway", *command) if command[0] in _NEED_ROOM else command
 
     def _outage_seconds(self) -> float:
         """Shared by all calls, so that a server's requests do not each wait out an outage that is already known."""

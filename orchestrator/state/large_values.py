@@ -49,14 +49,15 @@ class LargeValues:
         """`read_archived` gives those of a value's pieces that SQL has."""
         self._connection, self._read_archived = connection, read_archived
 
-    def put(self, json: bytes, unheld_ms: int = _UNHELD_MS) -> bytes:
+    def put(self, json: bytes, unheld_ms: int = _UNHELD_MS, *, even_if_full: bool = False) -> bytes:
         """The form that goes to the Lua: the JSON itself if it is small, and otherwise a reference."""
         if len(json) <= LARGE_BYTES:
             return json
         json = self.expand(json)
         digest = hashlib.sha256(json).hexdigest()
         for _ in range(_WRITES):
-            name = self._connection.command("HGET", Key.DIGESTS, digest) or self._write(json, digest, unheld_ms)
+            name = self._connection.command("HGET", Key.DIGESTS, digest)
+            name = name or self._write(json, digest, unheld_ms, even_if_full or self._connection.is_patient)
             if name:
                 if len(json) <= PIECE_BYTES:  # The next node is likely to run in this process, and to read it.
                     _pieces.add((name.decode(), 0), json, len(json))
@@ -111,7 +112,7 @@ class LargeValues:
         for first in range(0, count, at_once):
             yield from self.pieces(name, range(first, min(first + at_once, count)))
 
-    def _write(self, json: bytes, digest: str, unheld_ms: int) -> bytes | None:
+    def _write(self, json: bytes, digest: str, unheld_ms: int, even_if_full: bool) -> bytes | None:
         """Returns its name, or None if Redis lost a part of it."""
         connection, name = self._connection, references.new_name(json, objects.is_configured())
         sealed: bytes | None = None
@@ -124,15 +125,15 @@ class LargeValues:
         for first in range(0, count, _PIECES_AT_ONCE):
             numbers = range(first, min(first + _PIECES_AT_ONCE, count))
             pieces = [(number, json[number * PIECE_BYTES : (number + 1) * PIECE_BYTES]) for number in numbers]
-            sealed = self._write_pieces(name, pieces, then=[seal] if numbers.stop == count else [])
+            sealed = self._write_pieces(name, pieces, even_if_full, then=[seal] if numbers.stop == count else [])
         return sealed
 
-    def _write_pieces(self, name: str, pieces: list[tuple[int, bytes]], then: list[Command]) -> Any:
+    def _write_pieces(self, name: str, pieces: list[tuple[int, bytes]], even_if_full: bool, then: list[Command]) -> Any:
         reserve = self._connection.function("reserve_value", name, _UNHELD_MS)
         try:
             return self._transfer(reserve, *(("HSET", Key.VALUE + name, *each) for each in pieces), *then)
         except RedisFull:
-            if not self._connection.is_patient:  # A client brings new work, which a full Redis is right to refuse.
+            if not even_if_full:  # It is the input of a new run, which a full Redis is right to refuse.
                 raise
         through_lua = [self._connection.function("write_piece", name, *each) for each in pieces]
         return self._transfer(reserve, *through_lua, *then)

@@ -37,6 +37,7 @@ class Key:
     TIMERS = "edgewise:timers"
     LIMIT = "edgewise:limit:"
     LINE = "edgewise:line:"
+    PASSES = "edgewise:passes:"
     NESTED_WAITS = "edgewise:nested-waits"
 
     RUNS = "edgewise:runs"
@@ -67,8 +68,9 @@ class Key:
     FORMAT = "edgewise:format"
     MIGRATING = "edgewise:migrating"
     MIGRATOR = "edgewise:migrator"
-    DATABASE = "edgewise:database"
-    DEFAULT_DATABASE = "edgewise:default-database"
+    IDENTITY = "edgewise:database-identity"
+    FORMAT_1_DATABASE = "edgewise:database"
+    """Only its presence counts: workers of that release have used a database with this Redis."""
 
 
 class Field:
@@ -123,6 +125,8 @@ class Limit:
     """Of the large values that one run holds at a time."""
     MAIL = 10_000
     """Events sent to a run that no node has waited for."""
+    PASSES = 32
+    """Child runs of one workflow and depth that may be in a full Redis at a time."""
     EVENT_PAGE_BYTES = 256 * 2**10
     IDEMPOTENCY_SECONDS = 86_400
     PRESENCE_MS = 15_000

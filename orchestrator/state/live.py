@@ -112,7 +112,7 @@ class LiveRuns:
     def send_event(self, run_id: str, event_type: str, payload: bytes, idempotency_key: str | None) -> bool:
         once = (idempotency_key, Limit.IDEMPOTENCY_SECONDS) if idempotency_key else (_token(), _REPEAT_SECONDS)
         reply = self.values.hand_over(
-            lambda: self._request("send_event", run_id, *once, event_type, self.values.put(payload))
+            lambda: self._request("send_event", run_id, *once, event_type, self.values.put(payload, even_if_full=True))
         )
         if reply == b"full":
             raise InvalidInput(

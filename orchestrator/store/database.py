@@ -12,15 +12,16 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, Table, create_engine, exc, func, inspect, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
-from edgewise.orchestrator.errors import ConfigurationError, Unavailable
+from edgewise.orchestrator.errors import ConfigurationError, Unavailable, WrongDatabase
 from edgewise.orchestrator.state.connection import without_password
-from edgewise.orchestrator.store.tables import REVISION, VERSION_TABLE
+from edgewise.orchestrator.state.identity import Expectation
+from edgewise.orchestrator.store.tables import REVISION, VERSION_TABLE, identity
 
 # Without these, a call to a server that the network has cut off would wait for a quarter of an hour.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 _POSTGRES_OPTIONS: dict[str, int | str] = {**_POSTGRES_TIMEOUTS, "client_encoding": "utf8"}
 _POSTGRES_LOCK = 0x45444745  # Any number that other applications are unlikely to use.
-
+_ANY_DATABASE = Expectation(identity=None, has_database=False)
 
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
@@ -42,6 +43,18 @@ def revision_of(connection: Connection) -> str | None:
     return connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")) if has_schema else None
 
 
+def identity_of(connection: Connection) -> str | None:
+    has_one = inspect(connection).has_table(identity.name)
+    return connection.scalar(select(identity.c.name)) if has_one else None
+
+
+def wrong_database(url: str) -> WrongDatabase:
+    return WrongDatabase(
+        f"{without_password(url)} is not the database of this Redis's deployment; set EDGEWISE_DATABASE_URL to the "
+        "one that its workers have, or move the deployment to this one with `edgewise use-database`"
+    )
+
+
 def encoding_problem(connection: Connection) -> str | None:
     """Any other than UTF-8 would refuse some runs for their text."""
     if connection.dialect.name != "postgresql":
@@ -53,7 +66,7 @@ def encoding_problem(connection: Connection) -> str | None:
 
 
 class Database:
-    def __init__(self, url: str, *, read_only: bool = False) -> None:
+    def __init__(self, url: str, *, read_only: bool = False, expected: Expectation = _ANY_DATABASE) -> None:
         """With `read_only` it is neither created nor migrated, and connects on first use."""
         self._shown_url = without_password(url)
         try:
@@ -66,6 +79,8 @@ class Database:
             if "@" in (parsed.host or ""):  # The driver would quote that part of the password.
                 raise ValueError("an @ in a password must be written %40")
             self.file = Path(parsed.database or "") if self._is_sqlite else None
+            if expected.has_database and self.file and not self.file.exists():
+                raise wrong_database(url)  # Connecting would create it.
             options: dict[str, int | str] = {"timeout": 30} if self._is_sqlite else _POSTGRES_OPTIONS
             if read_only and self.file:
                 # Merely reading a database that nobody has open would leave WAL files beside it.
@@ -80,7 +95,7 @@ class Database:
             with ExitStack() as on_failure:
                 on_failure.callback(self.close)
                 if not read_only:
-                    self._migrate()
+                    self._migrate(expected)
                 on_failure.pop_all()
         except (exc.ArgumentError, ValueError, ImportError, OSError) as error:
             raise ConfigurationError(f"cannot use the database {self._shown_url}: {error}") from None
@@ -101,17 +116,26 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def check(self) -> None:
+    def identity(self) -> str:
         with self.transaction() as connection:
-            connection.execute(select(1))
+            return str(connection.execute(select(identity.c.name)).scalar_one())
 
-    def _migrate(self) -> None:
+    def renew_identity(self) -> str:
+        """So that it can be told from the database that it is a copy of."""
+        name = os.urandom(16).hex()
+        with self.transaction() as connection:
+            connection.execute(identity.update().values(name=name))
+        return name
+
+    def _migrate(self, expected: Expectation) -> None:
         with self.exclusive_transaction() as connection:
             if problem := encoding_problem(connection):
                 raise ValueError(problem)
             revision = revision_of(connection)
             if revision and revision > REVISION:
                 raise ValueError("a newer release of Edgewise has changed it; upgrade this one")
+            if not expected.is_met_by(identity_of(connection), has_tables=bool(revision)):
+                raise wrong_database(self._shown_url)
             if revision != REVISION:
                 from alembic import command, config  # Slow to import, and seldom needed.
 

@@ -9,6 +9,9 @@ metadata = MetaData()
 # JSON is stored as text, because the databases' JSON types reorder keys or round numbers.
 # Times are ISO 8601 in UTC, which sorts as text.
 
+# One row, with the random name that the deployment's Redis has too.
+identity = Table("edgewise_identity", metadata, Column("name", String(32), primary_key=True))
+
 # A deleted workflow keeps its row, so that its name never gives two definitions the same version.
 workflows = Table(
     "edgewise_workflows",

@@ -31,7 +31,7 @@ def test_a_deployment_from_healthy_to_abandoned(cli, doctor, deployment, tmp_pat
     worker, urls, redis = deployment.worker(), deployment.env.values(), deployment.redis.client
     until(lambda: doctor(*urls) == {})
     assert "ok       workers.up " in cli("doctor", env=deployment.env).stdout
-    assert doctor(deployment.redis.url)["sql.shared"].startswith("problem")
+    assert doctor(deployment.redis.url)["sql.identity"].startswith("problem")
 
     deployment.client.save(flow(n("a", "probe.add"), name="adding", settings={"queue": "bare"}))
     assert doctor(*urls)["workers.types"].startswith("warning: no worker takes the queue 'bare'")

@@ -275,7 +275,7 @@ def record(server, case):
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/edgewise.db"
         with closing(Stepper(Connection(server.url), f"sqlite:///{path}")) as stepper:
-            stepper.engine.store.check()
+            stepper.engine.store.open()
             runs = case(stepper)
             with closing(sqlite3.connect(path)) as database:
                 stored = {"redis": keys_of(stepper), "sql": list(database.iterdump())}

@@ -84,7 +84,7 @@ def test_a_run_stays_in_redis_until_sql_has_it(stepper, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(stepper.engine.store.runs, "archive", refuse)
-        patch.setattr(stepper.engine.store, "check", refuse)
+        patch.setattr(stepper.engine.store, "confirm", refuse)
         with pytest.raises(Unavailable):
             stepper.archive()
     assert run.snapshot().output == 1

@@ -25,6 +25,8 @@ LASTING_KEYS = (
     b"edgewise:cron",
     b"edgewise:forgotten",
     b"edgewise:format",
+    b"edgewise:database",
+    b"edgewise:passes:",
     b"edgewise:queue",
     b"edgewise:upkeep",
     b"edgewise:sent:",
@@ -109,8 +111,8 @@ class Stepper:
     def make_due(self, what):
         """Brings all `timers` or all `leases` to their end, as time would."""
         for member in self.redis("ZRANGE", f"edgewise:{what}", 0, -1):
-            self.redis("ZADD", f"edgewise:{what}", 1, member)
-        self.redis("HSET", "edgewise:upkeep", "ticked", 2**50, "trusted", 0)
+            self.connection.call("write_anyway", "ZADD", f"edgewise:{what}", 1, member)
+        self.connection.call("write_anyway", "HSET", "edgewise:upkeep", "ticked", 2**50, "trusted", 0)
         self.tick()
 
     def run_all(self, chance=None, at_each_step=lambda running: None):

@@ -5,7 +5,9 @@ import signal
 import psutil
 import pytest
 
+from edgewise import Client, embedded
 from tests.support import outage_nodes
+from tests.support.deployment import TOKEN, edgewise, free_port
 from tests.support.graphs import flow, n
 from tests.support.probes import text_of, traces
 from tests.support.waiting import is_gone, open_gate, traced, until
@@ -86,3 +88,47 @@ def test_python_code_that_blocks_the_loop_for_ever_is_ended_alone(deployment):
     assert started(deployment, "outage.block", 300).wait(30).error.type == "TimeoutError"
     open_gate(neighbour)
     assert (neighbour.wait(30).output, starts(neighbour)) == ("returns", 1)
+
+
+def test_a_worker_starts_on_a_full_redis_and_reconnects_to_it(deployment):
+    client, redis = deployment.client, deployment.redis.client
+    client.save(flow(n("w", "wait_for_event", eventType="go"), name="waiting"))
+    client.save(flow(n("a", "set", value="done"), name="child"))
+    waiting, parent = client.enqueue("waiting"), client.enqueue(flow(n("k", "sub_workflow", workflowId="child")))
+    gated = client.enqueue(flow(n("a", "probe.gate")))
+    redis.delete("edgewise:current", "edgewise:database-identity")  # So the worker has to write these too.
+    redis.config_set("maxmemory", 1)
+    deployment.worker()
+    assert parent.wait(30).output == "done"
+    pid = traced(gated).pid
+    assert gated.cancel()
+    until(lambda: is_gone(pid))
+    redis.client_kill_filter(_type="pubsub")
+    redis.client_kill_filter(_type="normal")
+    assert waiting.send_event("go", 1)
+    assert waiting.wait(30).output == {"payload": 1}
+    until(lambda: not redis.exists("edgewise:runs"))
+
+
+def test_another_database_is_refused_until_the_deployment_is_moved_to_it(deployment, tmp_path):
+    old = deployment.worker(nodes=None)
+    other = {**deployment.env, "EDGEWISE_DATABASE_URL": f"sqlite:///{tmp_path}/other.db", "EDGEWISE_API_TOKEN": TOKEN}
+    for command in (["worker", "--nodes", outage_nodes.__file__], ["serve", "--port", free_port()]):
+        refused = edgewise(*command, env=other)
+        assert (refused.returncode, "EDGEWISE_DATABASE_URL" in refused.stderr) == (2, True)
+    assert not deployment.redis.client.exists("edgewise:types")
+    assert edgewise("use-database", "--yes", env=other).returncode == 0
+    assert (old.wait(30), "EDGEWISE_DATABASE_URL" in old.log.read_text()) == (2, True)
+    deployment.worker(env=other)
+    deployment.client.enqueue(flow(n("a", "merge")))
+    until(lambda: not deployment.redis.client.exists("edgewise:runs"), 60)
+    with Client(deployment.redis.url, other["EDGEWISE_DATABASE_URL"]) as moved:
+        assert [run.status for run in moved.list()] == ["succeeded"]
+
+
+def test_a_data_folder_whose_database_was_deleted_gets_a_new_one(tmp_path):
+    for _ in range(2):
+        with embedded(concurrency=1, data_dir=tmp_path) as client:
+            assert client.save(flow(n("a", "merge"), name="saved")).version == 1
+        for file in tmp_path.glob("edgewise.db*"):
+            file.unlink()

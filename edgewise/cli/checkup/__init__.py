@@ -19,10 +19,10 @@ def examine() -> Iterator[Finding]:
             yield from _guarded("redis.format", redis_server.stored_format(connection))
         opened = yield from database.connect(database_url, stack)
         if not connection:
-            yield Finding("sql.shared", "skipped", "it needs Redis")
+            yield Finding("sql.identity", "skipped", "it needs Redis")
             yield Finding("workers", "skipped", "it needs Redis")
             return
-        yield from _guarded("sql.shared", database.shared(connection, database_url, opened))
+        yield from _guarded("sql.identity", database.identity(connection, database_url))
         yield from _guarded("workers", workers.examine(connection, opened))
         yield from _guarded("workers.archive", workers.archive(connection))
         yield from _guarded("limits", limits.examine(connection))

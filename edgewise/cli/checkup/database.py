@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from edgewise.orchestrator.errors import EdgewiseError
-from edgewise.orchestrator.settings import default_database_url
+from edgewise.orchestrator.errors import EdgewiseError, WrongDatabase
 from edgewise.orchestrator.state.connection import Connection, without_password
-from edgewise.orchestrator.state.layout import Key
-from edgewise.orchestrator.store.database import Database, encoding_problem, revision_of
+from edgewise.orchestrator.state.identity import expectation
+from edgewise.orchestrator.store.database import Database, encoding_problem, identity_of, revision_of, wrong_database
 from edgewise.orchestrator.store.tables import REVISION
-from edgewise.workers.preflight import Finding, fingerprint, judge_default_database
+from edgewise.workers.preflight import Finding
 
 _START_A_WORKER = "check EDGEWISE_DATABASE_URL, and start `edgewise worker`, which sets the database up"
 
@@ -54,22 +53,22 @@ def _unwritable(file: Path) -> Path | None:
     return file if os.path.exists(file) and not os.access(file, os.W_OK) else None
 
 
-def shared(connection: Connection, url: str, database: Database | None) -> Iterator[Finding]:
-    known, first_default = connection.command("MGET", Key.DATABASE, Key.DEFAULT_DATABASE)
-    fix = "give clients, servers and workers the same EDGEWISE_DATABASE_URL, with an absolute path for SQLite"
-    if url == default_database_url() and (clashes := list(judge_default_database(first_default))):
-        yield from clashes
-    elif not known:
-        yield Finding("sql.shared", "skipped", "no worker has used this Redis yet")
-    elif known != fingerprint(url):
-        message = "the worker or server that started last has another database URL"
-        if database and not database.file:
-            yield Finding("sql.shared", "warning", f"{message}, which may be another address of this one", fix)
-        else:
-            yield Finding("sql.shared", "problem", message, fix)
-    elif not database:
-        yield Finding("sql.shared", "problem", "workers have this URL, but its tables cannot be read from here", fix)
-    elif database.file and not database.file.is_absolute():
-        yield Finding("sql.shared", "warning", "a relative path means another file in each folder", fix)
+def identity(redis: Connection, url: str) -> Iterator[Finding]:
+    expected = expectation(redis)
+    if not expected.has_database:
+        yield Finding("sql.identity", "skipped", "no worker has used this Redis yet")
+        return
+    try:
+        with closing(Database(url, read_only=True, expected=expected)) as database, database.transaction() as sql:
+            is_ours = expected.is_met_by(identity_of(sql), has_tables=bool(revision_of(sql)))
+    except WrongDatabase:
+        is_ours = False
+    except EdgewiseError:
+        yield Finding("sql.identity", "skipped", "it needs the database")
+        return
+    if not is_ours:
+        yield Finding("sql.identity", "problem", *str(wrong_database(url)).rsplit("; ", 1))
+    elif not expected.identity:
+        yield Finding("sql.identity", "skipped", "no worker of this release has used this Redis yet")
     else:
-        yield Finding("sql.shared", "ok", "the worker or server that started last has the same URL")
+        yield Finding("sql.identity", "ok", "Redis and the database carry the same identity")

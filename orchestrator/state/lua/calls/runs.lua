@@ -28,7 +28,7 @@ end)
 
 -- A sending with the same `token` counts once, for that many seconds. Returns 'sent', 'ended', 'full', or why its
 -- values are refused.
-Entry.transition('send_event', NEW_WORK, function(run_id, token, seconds, event_type, payload)
+Entry.transition('send_event', PROGRESS, function(run_id, token, seconds, event_type, payload)
   if redis.call('EXISTS', Key.SENT .. token) == 1 then return 'sent' end
   local run = find_going(run_id)
   if not run then return 'ended' end

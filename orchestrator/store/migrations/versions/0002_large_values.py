@@ -1,4 +1,6 @@
-"""Large values, apart from the runs that refer to them. Earlier rows have theirs inside, and stay as they are."""
+"""The database's identity, and large values apart from their runs. Earlier rows keep theirs inside."""
+
+import os
 
 from alembic import op
 from sqlalchemy import Column, Integer, LargeBinary, String
@@ -8,6 +10,8 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    identity = op.create_table("edgewise_identity", Column("name", String(32), primary_key=True))
+    op.bulk_insert(identity, [{"name": os.urandom(16).hex()}])
     op.create_table(
         "edgewise_value_pieces",
         Column("name", String(64), primary_key=True),
