@@ -122,7 +122,7 @@ class Client:
 
         For 24 hours, enqueueing the same workflow with the same `idempotency_key` returns the first run.
         Nodes of runs with a higher `priority`, from -100 to 100, go first.
-        `delay` is a timedelta, text such as "10s", or milliseconds; `at` is a datetime with a time zone.
+        `delay` is a timedelta or text such as "10s", and `at` is a datetime with a time zone.
         """
         options = options_from(priority, delay, at)
         return self.run(self._engine.starter.enqueue(workflow, [input], [idempotency_key], options)[0])

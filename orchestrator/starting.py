@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
 from edgewise.orchestrator import jsontext
-from edgewise.orchestrator.definitions.durations import milliseconds, unix_ms
+from edgewise.orchestrator.definitions.durations import PythonDuration, from_python, milliseconds, unix_ms
 from edgewise.orchestrator.definitions.ir import MAX_PRIORITY, UNNAMED
 from edgewise.orchestrator.definitions.paths import MissingValue, Path
 from edgewise.orchestrator.definitions.reading import encode_definition
@@ -22,27 +22,30 @@ from edgewise.orchestrator.values.encoding import encode
 from edgewise.orchestrator.values.marks import conceal, reveal
 from edgewise.orchestrator.workflows import Workflows, could_be_a_name
 
-Delay = timedelta | float | str
+Delay = PythonDuration
 _MAX_KEY = 1000
 _PLAN_CACHE_SECONDS = 10  # How soon a definition that is enqueued again sees changed node types.
 _ORDERS_AT_ONCE = 100
 
 
+def delay_ms(delay: Delay, what: str) -> int:
+    duration = from_python(delay, what)
+    try:
+        return milliseconds(duration)
+    except ValueError as error:
+        raise InvalidInput(f"{what} is {delay!r}: {error}") from None
+
+
 def options_from(priority: int | None, delay: Delay | None, at: datetime | None) -> Options:
     options: Options = {}
     if priority is not None:
-        if not isinstance(priority, int) or abs(priority) > MAX_PRIORITY:
+        if priority not in range(-MAX_PRIORITY, MAX_PRIORITY + 1):
             raise InvalidInput(
                 f"priority must be a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}, not {priority!r}"
             )
         options["priority"] = int(priority)
     if delay is not None:
-        try:
-            options["delay"] = milliseconds(
-                delay / timedelta(milliseconds=1) if isinstance(delay, timedelta) else delay
-            )
-        except ValueError as error:
-            raise InvalidInput(f"delay is {delay!r}: {error}") from None
+        options["delay"] = delay_ms(delay, "delay")
     if at is not None:
         if delay is not None or not isinstance(at, datetime) or at.utcoffset() is None:
             raise InvalidInput(f"at must be a time with a time zone, and given without a delay; it is {at!s}")

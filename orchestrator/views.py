@@ -53,6 +53,8 @@ class NodeSnapshot(WithDeferred):
     traceback: str | None = omitted_if_none()
     child_id: str | None = omitted_if_none()
     """The run that a `sub_workflow` node started."""
+    reason: str | None = omitted_if_none()
+    """Why it was canceled, such as `node 'pay' failed`."""
     compensated: bool | None = omitted_if_none()
     """Its compensation has undone it."""
     event_type: str | None = omitted_if_none()
@@ -112,6 +114,7 @@ class Event(Model):
     level: str | None = omitted_if_none()
     message: str | None = omitted_if_none()
     status: RunStatus | None = omitted_if_none()
+    reason: str | None = omitted_if_none()
     error: NodeError | None = omitted_if_none()
 
 

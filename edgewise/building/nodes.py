@@ -9,6 +9,7 @@ from edgewise.building.values import (
     Duration,
     RateLimit,
     as_json,
+    duration_of,
     flow_control,
     given,
 )
@@ -103,11 +104,11 @@ class Node(Source):
     ) -> Self:
         failure = given(
             retries=retries,
-            retryDelayMs=retry_delay,
+            retryDelayMs=duration_of(retry_delay, "retry_delay"),
             backoff=backoff,
-            maxDelay=max_delay,
+            maxDelay=duration_of(max_delay, "max_delay"),
             jitter=jitter,
-            timeoutMs=timeout,
+            timeoutMs=duration_of(timeout, "timeout"),
             continueOnError=continue_on_error,
             shield=shield,
         )

@@ -1,20 +1,19 @@
 """Python's values as params and settings."""
 
-import math
 from collections.abc import Iterable, Mapping, Set, ValuesView
 from dataclasses import fields, is_dataclass
-from datetime import timedelta
 from typing import Any, NotRequired, TypedDict
 
 from pydantic import BaseModel
 
+from edgewise.orchestrator.definitions.durations import PythonDuration, from_python
 from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.jsontext import NotJson, decode
 from edgewise.orchestrator.values.codecs import Codec
 from edgewise.orchestrator.values.comparing import SECRET_TYPES
 from edgewise.orchestrator.values.encoding import encode
 
-Duration = timedelta | float | str
+Duration = PythonDuration
 
 
 class ConcurrencyLimit(TypedDict):
@@ -59,12 +58,12 @@ def _check(value: Any) -> None:
 
 
 def given(**values: Any) -> dict[str, Any]:
-    """Edgewise's own params and settings, which are left out if None and have durations in milliseconds."""
-    return {
-        key: math.ceil(value / timedelta(milliseconds=1)) if isinstance(value, timedelta) else value
-        for key, value in values.items()
-        if value is not None
-    }
+    """Edgewise's own params and settings, which are left out if None."""
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def duration_of(duration: Duration | None, what: str) -> int | str | None:
+    return None if duration is None else from_python(duration, what)
 
 
 def flow_control(
@@ -72,4 +71,5 @@ def flow_control(
 ) -> dict[str, Any]:
     if rate_limit is not None and not isinstance(rate_limit, Mapping):
         raise InvalidInput(f'a rate limit is written {{"limit": 100, "per": "1 minute"}}, not {rate_limit!r}')
-    return given(queue=queue, concurrency=concurrency, rateLimit=rate_limit and given(**rate_limit))
+    rate = rate_limit and given(**{**rate_limit, "per": duration_of(rate_limit.get("per"), "a rate limit's per")})
+    return given(queue=queue, concurrency=concurrency, rateLimit=rate)

@@ -11,6 +11,7 @@ from edgewise.building.values import (
     Duration,
     RateLimit,
     as_json,
+    duration_of,
     flow_control,
     given,
 )
@@ -196,7 +197,7 @@ class Workflow(Mapping[str, Any]):
     # Waits
 
     def sleep(self, id: str, duration: Duration) -> Node:
-        return self._add(Node, id, "sleep", given(duration=duration))
+        return self._add(Node, id, "sleep", given(duration=duration_of(duration, "the duration")))
 
     def sleep_until(self, id: str, timestamp: datetime | str | float) -> Node:
         if isinstance(timestamp, datetime) and timestamp.utcoffset() is None:  # It would be read as UTC.
@@ -204,7 +205,9 @@ class Workflow(Mapping[str, Any]):
         return self._add(Node, id, "sleep_until", {"timestamp": timestamp})
 
     def wait_for_event(self, id: str, event_type: str, *, timeout: Duration | None = None) -> Node:
-        return self._add(Node, id, "wait_for_event", given(eventType=event_type, timeout=timeout))
+        return self._add(
+            Node, id, "wait_for_event", given(eventType=event_type, timeout=duration_of(timeout, "timeout"))
+        )
 
     def sub_workflow(
         self,
@@ -218,7 +221,12 @@ class Workflow(Mapping[str, Any]):
         """`workflow` is a saved name. An `input` that is text is JavaScript."""
         if isinstance(workflow, Mapping):
             raise InvalidInput(f"{id!r} needs the name of a saved workflow, not its definition")
-        params = given(workflowId=workflow, input=input, waitForCompletion=wait_for_completion, timeout=timeout)
+        params = given(
+            workflowId=workflow,
+            input=input,
+            waitForCompletion=wait_for_completion,
+            timeout=duration_of(timeout, "timeout"),
+        )
         return self._add(Node, id, "sub_workflow", params)
 
     # Containers, whose `then` edges carry their output

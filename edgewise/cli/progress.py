@@ -23,6 +23,8 @@ def describe(event: Event) -> str:
             return f"log: {event.message}"
         case "node.retrying":
             return f"retrying in {event.delay_ms} ms after {error}"
+        case "node.canceled" if event.reason:
+            return f"canceled, because {event.reason}"
         case "node.failed":
             return f"failed: {error}"
     return event.type.partition(".")[2]

@@ -1,6 +1,7 @@
 """Routes for runs, which the API calls executions."""
 
 import asyncio
+from datetime import timedelta
 from itertools import chain, islice
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import AwareDatetime, Field
 from starlette.responses import Response, StreamingResponse
 
-from edgewise.orchestrator.definitions.durations import Duration
+from edgewise.orchestrator.definitions.durations import Duration, milliseconds
 from edgewise.orchestrator.definitions.ir import Priority
 from edgewise.orchestrator.definitions.triggers import EventType
 from edgewise.orchestrator.engine import MAX_SEQ, RUN_ID_PATTERN
@@ -71,8 +72,9 @@ async def enqueue(request: Request, name: str) -> Response:
     def start() -> str:
         order = model_in(body, Enqueue)
         key = request.headers.get("idempotency-key") if order.idempotency_key is None else order.idempotency_key
+        delay = None if order.delay is None else timedelta(milliseconds=milliseconds(order.delay))
         return engine_of(request).starter.enqueue(
-            name, [order.input], [key], options_from(order.priority, order.delay, order.at)
+            name, [order.input], [key], options_from(order.priority, delay, order.at)
         )[0]
 
     return answer({"id": await asyncio.to_thread(start)}, 202)

@@ -13,7 +13,7 @@ from edgewise.nodes.running.jobs import prepare
 from edgewise.orchestrator.errors import Conflict, NotFound, suggest
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.versions import pin
-from edgewise.orchestrator.starting import Delay, options_from
+from edgewise.orchestrator.starting import Delay, delay_ms
 from edgewise.orchestrator.values.secrets import forget_secrets
 from edgewise.orchestrator.views import Snapshot
 from edgewise.testing.clock import SkippingRedis
@@ -65,12 +65,12 @@ class Harness:
     def start(self, workflow: Definition | str, input: Any = None) -> Run:
         """Runs a workflow as far as it gets without time passing."""
         run = self.client.enqueue(workflow, input)
-        self.advance(0)
+        self.advance("0s")
         return run
 
     def advance(self, duration: Delay) -> None:
         """Lets that much time pass for every run."""
-        left_ms = options_from(None, duration, None)["delay"]
+        left_ms = delay_ms(duration, "the duration")
         self._prepare()
         while (wait_ms := self._worker.work()) is not None and wait_ms <= left_ms:
             self._redis.skip(wait_ms)

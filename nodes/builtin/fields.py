@@ -66,5 +66,5 @@ def describe_own_config(behaviour: Behaviour, params: Params) -> None:
     if is_blank(delay):
         delay = None
     with suppress(ValidationError):  # The signature reports these.
-        retries = {"limit": limit, "delay": delay, "backoff": backoff} if limit else None
+        retries = {"limit": limit, "delay": delay, "backoff": backoff}
         behaviour.config = Config.model_validate({"retries": retries, "timeout": timeout})

@@ -25,6 +25,8 @@ class Description(TypedDict):
     """A JSON Schema."""
     timeoutMs: NotRequired[int]
     """For nodes that set none, where it is not the usual one."""
+    config: NotRequired[dict[str, Any]]
+    """The settings that its nodes have by default, as in IR."""
 
 
 class _SchemaOfWhatIsCertain(GenerateJsonSchema):
@@ -79,4 +81,6 @@ def describe(declared: Declared) -> Description:
     }
     if declared.timeout_ms != DEFAULT_TIMEOUT_MS:
         description["timeoutMs"] = declared.timeout_ms
+    if declared.config:
+        description["config"] = declared.config.model_dump(by_alias=True, exclude_none=True)
     return description

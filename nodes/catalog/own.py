@@ -6,10 +6,13 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pydantic import ValidationError
+
 import edgewise.nodes.builtin  # noqa: F401  # Importing it declares the types, whose names are then taken.
 from edgewise.nodes.declaring.signature import Signature, TaskSignature
 from edgewise.nodes.declaring.types import Declared, Function, builtin_types
-from edgewise.orchestrator.definitions.ir import VERSION_PATTERN, check_queue_name
+from edgewise.orchestrator.definitions.durations import PythonDuration, from_python
+from edgewise.orchestrator.definitions.ir import VERSION_PATTERN, Backoff, Config, check_queue_name
 from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.planning.behaviour import MAIN, Lane
 from edgewise.orchestrator.planning.versions import pin
@@ -19,9 +22,22 @@ user_types: dict[str, Declared] = {}
 
 
 def node(
-    name: str, *, handles: Sequence[str] = (MAIN,), version: str = "1.0.0", queue: str | None = None
+    name: str,
+    *,
+    handles: Sequence[str] = (MAIN,),
+    version: str = "1.0.0",
+    queue: str | None = None,
+    retries: int | None = None,
+    retry_delay: PythonDuration | None = None,
+    backoff: Backoff | None = None,
+    max_delay: PythonDuration | None = None,
+    jitter: bool | float | None = None,
+    timeout: PythonDuration | None = None,
 ) -> Callable[[Function], Function]:
-    """Declares a function or a Celery task as a node type, and leaves it as it is. Its signature gives the params."""
+    """Declares a function or a Celery task as a node type, and leaves it as it is. Its signature gives the params.
+
+    `retries` and what follows it are defaults, which a node's own settings override one by one.
+    """
     if not isinstance(name, str) or not re.fullmatch(r"[\w.:/@-]{1,255}", name):
         raise ValueError(f'a node type needs a name without spaces, as in @node("shop.charge"), not {name!r}')
     if isinstance(handles, str) or not handles or not all(isinstance(each, str) and each for each in handles):
@@ -30,6 +46,8 @@ def node(
         raise ValueError(f"the version of {name!r} must look like '1.0.0', not {version!r}")
     if queue is not None:
         check_queue_name(queue)
+    durations = {"retry_delay": retry_delay, "max_delay": max_delay, "timeout": timeout}
+    config = _default_config(name, {"limit": retries, "backoff": backoff, "jitter": jitter}, durations)
 
     def declare(function: Function) -> Function:
         if name in builtin_types:
@@ -42,11 +60,24 @@ def node(
         lane: Lane = "async" if not is_task and inspect.iscoroutinefunction(function) else "process"
         signature = TaskSignature(function) if is_task else Signature(function)
         user_types[pin(name, version)] = Declared(
-            name, function, signature, lane, tuple(handles), version, queue=queue, is_task=is_task
+            name, function, signature, lane, tuple(handles), version, queue=queue, is_task=is_task, config=config
         )
         return function
 
     return declare
+
+
+def _default_config(name: str, retries: dict[str, Any], durations: dict[str, PythonDuration | None]) -> Config | None:
+    given = {key: from_python(each, f"the {key} of {name!r}") for key, each in durations.items() if each is not None}
+    retries = retries | {"delay": given.get("retry_delay"), "maxDelay": given.get("max_delay")}
+    has_retries = any(each is not None for each in retries.values())
+    if not has_retries and not given:
+        return None
+    try:
+        return Config.model_validate({"retries": retries if has_retries else None, "timeout": given.get("timeout")})
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        raise ValueError(f"the node type {name!r} cannot have the setting {error['input']!r}: {error['msg']}") from None
 
 
 def declaration_of(function: Callable[..., Any]) -> Declared:

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from edgewise.nodes.catalog.descriptions import Description, describe
 from edgewise.nodes.declaring.types import Declared, Params, describe_plain
 from edgewise.nodes.expressions.compiler import Compiler, has_expression
+from edgewise.orchestrator.definitions.ir import Config
 from edgewise.orchestrator.definitions.problems import Problem, show, unknown_key
 from edgewise.orchestrator.errors import format_place
 from edgewise.orchestrator.jsontext import decode, dumps
@@ -88,7 +89,12 @@ class Published:
             compiler, self.description["lane"], self.description["handles"], self.description["queue"]
         )
         behaviour.timeout_ms = self.description.get("timeoutMs", behaviour.timeout_ms)
+        behaviour.config = self._config
         return behaviour
+
+    @cached_property
+    def _config(self) -> Config | None:
+        return Config.model_validate(self.description["config"]) if "config" in self.description else None
 
     @cached_property
     def _validator(self) -> "jsonschema.Draft202012Validator":

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from edgewise.nodes.declaring.signature import Signature
 from edgewise.nodes.expressions.compiler import Compiler
 from edgewise.nodes.expressions.terms import Expression
+from edgewise.orchestrator.definitions.ir import Config
 from edgewise.orchestrator.planning.behaviour import DEFAULT_TIMEOUT_MS, MAIN, Behaviour, Lane
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -47,6 +48,8 @@ class Declared:
     queue: str | None = None
     is_task: bool = False
     """Its function is a Celery task."""
+    config: Config | None = None
+    """The retries and the timeout of nodes that set none."""
 
     @property
     def timeout_ms(self) -> int:
@@ -68,6 +71,7 @@ class Declared:
         self.compile(params, compiler)
         behaviour = describe_plain(compiler, self.lane, self.handles, self.queue)
         behaviour.suspends, behaviour.timeout_ms = self.resume is not None, self.timeout_ms
+        behaviour.config = self.config
         if self.describe_hook:
             self.describe_hook(behaviour, params)
         return behaviour

@@ -29,7 +29,7 @@ class NodeSettings(ir.FlowControl):
 
     def to_config(self) -> dict[str, Any] | None:
         retries = {
-            "limit": self.retries or 0,
+            "limit": self.retries,
             "delay": self.retry_delay_ms,
             "backoff": self.backoff,
             "maxDelay": self.max_delay_ms if self.max_delay is None else self.max_delay,

@@ -2,11 +2,15 @@
 
 import math
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, PlainValidator, WithJsonSchema
 
+from edgewise.orchestrator.errors import InvalidInput
+
+PythonDuration = timedelta | str
+"""Text has its unit, as in "30s"."""
 _DAY = 86_400_000
 UNITS = {
     name: size
@@ -44,6 +48,17 @@ def milliseconds(duration: Any) -> int:
     if total > _LONGEST:
         raise ValueError("a duration can be 100 years at most")
     return math.ceil(round(total, 6))
+
+
+def from_python(duration: PythonDuration, what: str) -> int | str:
+    """As a definition has it. A bare number is refused, since Python's own are seconds and JSON's are milliseconds."""
+    if isinstance(duration, timedelta):
+        return math.ceil(duration / timedelta(milliseconds=1))
+    text = duration.strip() if isinstance(duration, str) else str(duration)
+    is_number = isinstance(duration, int | float) or re.fullmatch(_NUMBER, text)
+    if is_number and float(duration) != 0:
+        raise InvalidInput(f'{what} needs a unit: write "{text}s" for seconds or "{text}ms" for milliseconds')
+    return duration
 
 
 def unix_ms(moment: datetime) -> int:

@@ -22,6 +22,11 @@ def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
+def _as_whole_number(value: Any) -> Any:
+    """JSON has one kind of number, and some programs write 2 as 2.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def check_queue_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_.:-]{1,64}", name):
         raise ValueError("a queue's name has up to 64 letters, digits and _ . : -")
@@ -35,8 +40,8 @@ def _check_jitter(jitter: Any) -> Any:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]*$")]
-Count = Annotated[int, Field(ge=0, le=1_000_000, strict=True)]
-Priority = Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY, strict=True)]
+Count = Annotated[int, Field(ge=0, le=1_000_000, strict=True), BeforeValidator(_as_whole_number)]
+Priority = Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY, strict=True), BeforeValidator(_as_whole_number)]
 QueueName = Annotated[str, AfterValidator(check_queue_name)]
 TypeVersion = Annotated[str, Field(pattern=VERSION_PATTERN, max_length=255)]
 Backoff = Literal["constant", "linear", "exponential"]
@@ -54,7 +59,7 @@ class Open(Model):
 
 
 class Retries(Closed):
-    limit: Count
+    limit: Count | None = None
     delay: Duration | None = None
     backoff: Backoff | None = None
     max_delay: Duration | None = None
@@ -85,6 +90,17 @@ class Config(FlowControl):
     continue_on_error: bool | None = None
     shield: bool | None = None
     """Once it has started, it finishes through a cancel or another node's failure."""
+
+    def over(self, defaults: "Config") -> "Config":
+        """With each setting that it leaves out taken from `defaults`, also among those of its retries."""
+        merged = _given(defaults) | _given(self)
+        if self.retries and defaults.retries:
+            merged["retries"] = defaults.retries.model_copy(update=_given(self.retries))
+        return self.model_copy(update=merged)
+
+
+def _given(settings: Closed) -> dict[str, Any]:
+    return {name: value for name, value in settings if value is not None}
 
 
 class Settings(FlowControl):

@@ -68,7 +68,7 @@ class Behaviour:
     queue: str | None = None
     timeout_ms: int = DEFAULT_TIMEOUT_MS
     config: Config | None = None
-    """Stands in where the node has no `config`."""
+    """Stands in for each setting that the node's own `config` leaves out."""
     suspends: bool = False
     only_waits: bool = False
     """It does nothing that could be finished or undone."""

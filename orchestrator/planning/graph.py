@@ -29,9 +29,9 @@ class Vertex:
 
     @property
     def config(self) -> ir.Config | None:
-        """A queue or a limit alone does not keep the params from standing in for retries and the timeout."""
-        own = self.node.config
-        return own if own and (own.retries or own.timeout or own.continue_on_error) else self.behaviour.config
+        """Its own settings, and for the rest those of its type or its params."""
+        own, defaults = self.node.config, self.behaviour.config
+        return own.over(defaults) if own and defaults else own or defaults
 
 
 @dataclass(eq=False, slots=True)

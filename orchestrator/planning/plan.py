@@ -204,7 +204,7 @@ class _Compiler:
             # Waits and containers go where busy processes cannot hold them up.
             "lane": behaviour.lane or ("async" if behaviour.suspends else self._lane_of_light_nodes),
             "timeout": str(timeout),
-            "retries": retries.limit if retries else 0,
+            "retries": (retries and retries.limit) or 0,
         }
         optional = {
             "wide": is_wide,

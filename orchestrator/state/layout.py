@@ -84,6 +84,8 @@ class Field:
     """How many of its incoming edges have settled."""
     ERROR = b"x"
     TRACEBACK = b"t"
+    REASON = b"why"
+    """Why it was canceled. It counts only while the node is."""
     WAIT = b"w"
     """What it waits for while it is suspended."""
     MEMO = b"m"

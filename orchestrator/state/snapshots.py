@@ -20,7 +20,7 @@ _HELD_BY: dict[bytes | None, str] = {b"time": "its time to start", b"limit": "a 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAIL_POSITION = slice(40, 52)
 _PENDING = b'{"status":"pending","output":null,"error":null,"attempts":0,"startedAt":null,"finishedAt":null}'
-_NODE = b'%b{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b%b%b%b%b}'
+_NODE = b'%b{"status":"%b","output":%b,"error":%b,"attempts":%b,"startedAt":%b,"finishedAt":%b%b%b%b%b%b%b}'
 
 
 class NodeKey(NamedTuple):
@@ -166,6 +166,7 @@ def _node_json(key: NodeKey, scope: Fields, run: Fields, holders: dict[bytes, Fi
         state = b"waiting" if started else b"pending"
     error = scope.get(Field.ERROR + index)
     traceback = error and scope.get(Field.TRACEBACK + index)
+    reason = state == b"canceled" and scope.get(Field.REASON + index)
     child = scope.get(Field.CHILD + index)
     json = _NODE % (
         key.label,
@@ -177,6 +178,7 @@ def _node_json(key: NodeKey, scope: Fields, run: Fields, holders: dict[bytes, Fi
         b'"%b"' % finished if finished else b"null",
         b',"traceback":' + traceback if traceback else b"",
         b',"childId":"%b"' % child if child else b"",
+        b',"reason":' + reason if reason else b"",
         b',"compensated":true' if Field.COMPENSATED + index in run else b"",
         _awaited(scope.get(Field.WAIT + index)) if state == b"waiting" else b"",
         _choices(key, scope) if key.handles else expand(_progress(index, scope, holders)),

@@ -32,4 +32,4 @@ def test_a_named_queue_goes_to_the_workers_that_take_it(deployment):
 
 def test_embedded_workers_take_every_queue(client):
     workflow = chain(n("a", "probe.heavy"), n("b", "probe.async_echo", {"queue": "new"}), settings={"queue": "newer"})
-    assert client.enqueue(workflow, 1, delay=50).wait(30).output == 1
+    assert client.enqueue(workflow, 1, delay="50ms").wait(30).output == 1

@@ -101,7 +101,7 @@ def test_every_built_in_type_and_param_can_be_written():
     w.send_email("email", ["a@example.com"], "Hi", from_="b@example.com", html="<b>", text="b", api_key=w.env.KEY)
     w.sleep("sleep", timedelta(days=1)) >> w.sleep_until("until", datetime(2030, 1, 1, tzinfo=UTC))
     w.wait_for_event("wait", "go", timeout="1h")
-    w.sub_workflow("child", "other", {"a": w.input}, wait_for_completion=False, timeout=5)
+    w.sub_workflow("child", "other", {"a": w.input}, wait_for_completion=False, timeout="5ms")
     w.branch("branch", {"yes": w.input.yes, "else": None})["else"] >> w.parallel("parallel")
     attempt = w.race("race") >> w.try_catch("attempt")
     attempt["try"] >> w.set("tried", 1)

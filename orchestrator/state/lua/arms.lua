@@ -3,11 +3,11 @@
 local Arms = ...
 local Agenda = require('agenda')
 local Compensations = require('compensations')
-local Events = require('events')
 local Iterations = require('iterations')
 local Lists = require('lists')
 local Nodes = require('nodes')
 local Plans = require('plans')
+local Reasons = require('reasons')
 local Resume = require('resume')
 local Scopes = require('scopes')
 local Seeds = require('seeds')
@@ -69,7 +69,7 @@ function Arms.open(owner, opening, payloads)
   note_entered(wait, opening.arm)
   if wait.provisional then wait.provisional[tostring(opening.slot)] = true end
   local scope = create(owner, opening, payloads)
-  if wait.interruption and not opening.shielded then Scopes.stop(scope, 'canceled') end
+  if wait.interruption and not opening.shielded then Arms.cancel(scope) end
 end
 
 -- Stopping ------------------------------------------------------------------------------------------------------
@@ -78,11 +78,15 @@ function Arms.are_being_stopped(wait)
   return wait and (wait.interruption or wait.verdict)
 end
 
+function Arms.cancel(scope, force)
+  Scopes.stop(scope, 'canceled', { reason = Reasons.of_wait(scope.owner) }, force)
+end
+
 local function stop_if_own(owner, id, force)
   local is_nested = string.find(id, '/', #owner.ref + 1, true)
   if is_nested then return end
   local scope = State.find_scope(id)
-  if force or not State.get(scope, 'shielded') then Scopes.stop(scope, 'canceled', nil, force) end
+  if force or not State.get(scope, 'shielded') then Arms.cancel(scope, force) end
 end
 
 function Agenda.steps.stop_arms(scope, step)
@@ -120,6 +124,7 @@ local function copy_node(index, from, to)
   if Iterations.is_loop(spec) then
     for _, name in ipairs(Iterations.PROGRESS_FIELDS) do copy_field(name .. index, from, to) end
   end
+  if source and source.state == 'canceled' then copy_field(Field.REASON .. index, from, to) end
   local has_failed = source and source.state == 'failed'
   copy_field(Field.ERROR .. index, has_failed and from, to)
   copy_field(Field.TRACEBACK .. index, has_failed and from, to)
@@ -231,12 +236,12 @@ function Agenda.steps.pass_over(scope, step)
     if State.node_at(scope, index).state ~= 'pending' then copy_node(index, nil, scope) end -- From an earlier attempt.
     local node = State.node_at(scope, index)
     Nodes.move(node, step.state)
-    Events.emit_for(node, 'node.' .. step.state, '')
+    Nodes.announce_passed(node, step.reason)
   end
   return true
 end
 
-local function pass_over_unentered(owner, wait, state)
+local function pass_over_unentered(owner, wait, state, reason)
   local step
   for number, arm in ipairs(owner.spec.arms) do
     if was_entered(wait, number) then
@@ -244,7 +249,7 @@ local function pass_over_unentered(owner, wait, state)
     elseif step then
       step.last = arm.last
     else
-      step = { name = 'pass_over', cursor = arm.first, last = arm.last, state = state }
+      step = { name = 'pass_over', cursor = arm.first, last = arm.last, state = state, reason = reason }
       Agenda.add(owner.scope, step)
     end
   end
@@ -253,7 +258,11 @@ end
 -- When a container ends, only the arms that its verdict names keep their leaving edges active.
 function Arms.close(owner, verdict, wait, may_be_resumed)
   local ended_well = verdict.state == 'succeeded' or verdict.state == 'skipped'
-  pass_over_unentered(owner, wait, ended_well and 'skipped' or 'canceled')
+  if ended_well then
+    pass_over_unentered(owner, wait, 'skipped')
+  else
+    pass_over_unentered(owner, wait, 'canceled', Reasons.of_ending(owner, verdict))
+  end
   if verdict.state ~= 'succeeded' then State.put(owner.scope, State.value_field(owner, '0'), false) end
   if may_be_resumed then return end
   local counts = {}

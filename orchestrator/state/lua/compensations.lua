@@ -9,6 +9,7 @@ local Agenda = require('agenda')
 local Arms = require('arms')
 local Events = require('events')
 local Nodes = require('nodes')
+local Reasons = require('reasons')
 local Redo = require('redo')
 local Resume = require('resume')
 local Scopes = require('scopes')
@@ -154,7 +155,9 @@ end
 local function end_undoing(scope)
   local run = scope.run
   State.put(scope, 'undoCursor', DONE)
-  if State.get(run, 'undoFailures') then Scopes.stop(run, 'failed', { error = State.get(scope, 'error') }) end
+  if State.get(run, 'undoFailures') then
+    Scopes.stop(run, 'failed', { error = State.get(scope, 'error'), reason = Reasons.COMPENSATION })
+  end
 end
 
 function Agenda.steps.undo_next(scope)
@@ -215,7 +218,7 @@ end
 
 function Compensations.stop_by_force(scope)
   local id = State.get(scope, 'undoing')
-  if id then Scopes.stop(State.find_scope(id), 'canceled', nil, true) end
+  if id then Scopes.stop(State.find_scope(id), 'canceled', { reason = Reasons.CANCEL }, true) end
 end
 
 -- The end of a scope --------------------------------------------------------------------------------------------

@@ -13,6 +13,7 @@ local Edges = require('edges')
 local Events = require('events')
 local Limits = require('limits')
 local Metrics = require('metrics')
+local Reasons = require('reasons')
 local Retries = require('retries')
 local Runs = require('runs')
 local Scopes = require('scopes')
@@ -83,7 +84,7 @@ local function succeed(node, verdict)
   Events.emit_for(node, 'node.finished', '')
   if not verdict.halts then return Edges.settle_from(node) end
   if scope.fields.stopped then State.put(scope, 'halted', node.index) end -- Too late, but it holds after a resume.
-  Scopes.stop(scope, 'halted')
+  Scopes.stop(scope, 'halted', { reason = Reasons.of_break(node) })
 end
 
 local function fail(node, verdict)
@@ -92,6 +93,17 @@ local function fail(node, verdict)
   set_output(node, '0')
   State.put(node.scope, State.value_field(node, '0'), '{"error":' .. verdict.error .. '}')
   Edges.settle_from(node)
+end
+
+-- For a node that is skipped, or is canceled for that reason.
+function Nodes.announce_passed(node, reason)
+  local details = ''
+  if node.state == 'canceled' then
+    local json = reason and cjson.encode(reason)
+    State.put_for(node, Field.REASON, json or false)
+    if json then details = ',"reason":' .. json end
+  end
+  Events.emit_for(node, 'node.' .. node.state, details)
 end
 
 local function finish(node, verdict)
@@ -104,7 +116,7 @@ local function finish(node, verdict)
     fail(node, verdict)
   else
     Runs.ensure_started(node.scope.run)
-    Events.emit_for(node, 'node.' .. state, '')
+    Nodes.announce_passed(node, state == 'canceled' and State.get(node.scope, 'reason'))
     if state == 'skipped' then Edges.settle_from(node) end
   end
   Scopes.count_down(node.scope)

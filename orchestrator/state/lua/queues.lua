@@ -42,10 +42,19 @@ function Queues.named(name)
   return 'edgewise.' .. name .. '.process', 'edgewise.' .. name .. '.async'
 end
 
-function Queues.all()
+local function queues_of(names)
   local queues = {}
-  for _, name in ipairs(redis.call('SMEMBERS', Key.QUEUES)) do Lists.append(queues, Queues.named(name)) end
+  for _, name in ipairs(names) do Lists.append(queues, Queues.named(name)) end
   return queues
+end
+
+function Queues.all()
+  return queues_of(redis.call('SMEMBERS', Key.QUEUES))
+end
+
+-- Those of that many names, at random.
+function Queues.some(count)
+  return queues_of(redis.call('SRANDMEMBER', Key.QUEUES, count))
 end
 
 -- State ---------------------------------------------------------------------------------------------------------

@@ -13,6 +13,7 @@ local Iterations = require('iterations')
 local Limits = require('limits')
 local Lists = require('lists')
 local Nodes = require('nodes')
+local Reasons = require('reasons')
 local Redo = require('redo')
 local Runs = require('runs')
 local Scopes = require('scopes')
@@ -108,7 +109,7 @@ local function go_on(scope)
   if scope.fields.stopped then -- It was stopped again meanwhile, and that stop has passed nodes that were reset later.
     Scopes.cancel_nodes(scope)
   elseif State.get(scope, 'halted') then
-    Scopes.stop(scope, 'halted')
+    Scopes.stop(scope, 'halted', { reason = Reasons.EARLIER_BREAK })
   elseif scope ~= scope.run then
     Scopes.enter(scope)
     Resume.replay(scope)
@@ -126,7 +127,7 @@ function Agenda.steps.reset(scope, step)
 end
 
 local function forget_ending(scope)
-  for _, field in ipairs({ 'stopped', 'outcome', 'error', 'retryable', 'undoCursor' }) do
+  for _, field in ipairs({ 'stopped', 'outcome', 'error', 'retryable', 'reason', 'undoCursor' }) do
     State.put(scope, field, false)
   end
 end
@@ -149,9 +150,7 @@ function Agenda.steps.reopen_arms(scope, step)
     if not Agenda.has_budget() then return false end
     local arm = State.find_scope(owner.ref .. ':' .. table.remove(step.slots))
     Resume.reopen(arm)
-    if Arms.are_being_stopped(State.wait_of(owner)) and not State.get(arm, 'shielded') then
-      Scopes.stop(arm, 'canceled')
-    end
+    if Arms.are_being_stopped(State.wait_of(owner)) and not State.get(arm, 'shielded') then Arms.cancel(arm) end
   end
   return true
 end

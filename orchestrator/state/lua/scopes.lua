@@ -5,6 +5,7 @@ local Arms = require('arms')
 local Compensations = require('compensations')
 local Edges = require('edges')
 local Nodes = require('nodes')
+local Reasons = require('reasons')
 local Runs = require('runs')
 local State = require('state')
 
@@ -83,17 +84,18 @@ function Scopes.cancel_nodes(scope)
   Agenda.add(scope, { name = 'stop', force = Scopes.is_forced(scope) })
 end
 
--- The first cause decides the outcome: 'failed', 'halted' or 'canceled'.
-function Scopes.stop(scope, outcome, failure, force)
+-- The first cause decides the outcome: 'failed', 'halted' or 'canceled'. A `cause` has the `reason` that the scope's
+-- nodes are canceled for, or else is the verdict of a failure.
+function Scopes.stop(scope, outcome, cause, force)
   if tonumber(scope.fields.open) == 0 then return end -- It has ended, and only its nodes are still being moved.
   local level, reached = force and FORCED or STOPPED, tonumber(scope.fields.stopped) or 0
   if level <= reached then return end
   State.put(scope, 'stopped', level)
   if reached == 0 then
-    failure = failure or {}
     State.put(scope, 'outcome', outcome)
-    State.put(scope, 'error', failure.error or false)
-    State.put(scope, 'retryable', failure.retryable and 'true' or false)
+    State.put(scope, 'error', cause.error or false)
+    State.put(scope, 'retryable', cause.retryable and 'true' or false)
+    State.put(scope, 'reason', cause.error and Reasons.of_error(cause.error) or cause.reason or false)
   end
   Scopes.cancel_nodes(scope)
   if force then Compensations.stop_by_force(scope) end

@@ -23,6 +23,7 @@ local Iterations = require('iterations')
 local Lists = require('lists')
 local Mail = require('mail')
 local Nodes = require('nodes')
+local Reasons = require('reasons')
 local Resume = require('resume')
 local Scopes = require('scopes')
 local State = require('state')
@@ -125,7 +126,10 @@ end
 
 function Waits.stop_children(node, force)
   local wait = State.wait_of(node)
-  if wait.child then Scopes.stop(State.find_scope(wait.child), 'canceled', nil, force) end
+  if wait.child then
+    local reason = Reasons.of_wait(node)
+    Scopes.stop(State.find_scope(wait.child), 'canceled', { reason = reason and Reasons.IN_PARENT .. reason }, force)
+  end
   if node.spec.arms then Arms.stop(node, force) end
 end
 

@@ -3,6 +3,7 @@ local Entry = require('entry')
 local Events = require('events')
 local Lists = require('lists')
 local Mail = require('mail')
+local Reasons = require('reasons')
 local Resume = require('resume')
 local Runs = require('runs')
 local Scopes = require('scopes')
@@ -22,7 +23,7 @@ end
 Entry.transition('cancel', PROGRESS, function(run_id, force)
   local run = find_going(run_id)
   if not run then return 0 end
-  Scopes.stop(run, 'canceled', nil, force == '1')
+  Scopes.stop(run, 'canceled', { reason = Reasons.CANCEL }, force == '1')
   return 1
 end)
 

@@ -10,6 +10,7 @@ local Lists = require('lists')
 local Metrics = require('metrics')
 local Nodes = require('nodes')
 local Queues = require('queues')
+local Reasons = require('reasons')
 local Scopes = require('scopes')
 local Slices = require('slices')
 local State = require('state')
@@ -172,7 +173,7 @@ end)
 -- Someone revoked the task through Celery, as Flower's Terminate does.
 Entry.transition('revoked', PROGRESS, function(task_id)
   local task = Tasks.find(task_id)
-  if task then Scopes.stop(task.node.scope.run, 'canceled') end
+  if task then Scopes.stop(task.node.scope.run, 'canceled', { reason = Reasons.REVOKE }) end
 end)
 
 -- Returns the ids of the tasks that no longer hold a node.

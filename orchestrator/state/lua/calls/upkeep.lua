@@ -15,6 +15,7 @@ local Key, Limit = require('layout').Key, require('layout').Limit
 local PROGRESS, READS = Entry.PROGRESS, Entry.READS
 local FORGOTTEN_MS = 60000 -- Longer than a client goes on repeating an enqueue.
 local BATCH = 200
+local QUEUES_PER_TICK = 20 -- Claims keep the lists filled, so this only mends what was lost.
 
 local function due(key)
   return redis.call('ZRANGE', key, '-inf', Call.now_text, 'BYSCORE', 'LIMIT', 0, BATCH)
@@ -69,7 +70,7 @@ Entry.transition('tick', PROGRESS, function()
   Entry.work_left_over()
   Entry.propagate()
   Archive.clear_abandoned()
-  for _, queue in ipairs(Queues.all()) do Call.queues_to_fill[queue] = true end
+  for _, queue in ipairs(Queues.some(QUEUES_PER_TICK)) do Call.queues_to_fill[queue] = true end
   return { ms_until_next_timer(), redis.call('LPOP', Key.REVOKES, BATCH) or {} }
 end)
 
