@@ -17,6 +17,7 @@ from edgewise.orchestrator.definitions.reading import encode_definition
 from edgewise.orchestrator.definitions.triggers import HttpTrigger
 from edgewise.orchestrator.errors import Fault, InvalidInput, InvalidWorkflow, suggest
 from edgewise.orchestrator.planning.analysis import Analysis, analyse
+from edgewise.orchestrator.planning.layout import Layout
 from edgewise.orchestrator.values.secrets import PREFIX
 
 TARGETS = ("cloudflare", "inngest", "temporal")
@@ -45,9 +46,12 @@ def export(definition: Any, target: str) -> Project:
     analysis = _analyse(definition)
     program = Program(analysis.graph, analysis.graph.workflow.metadata.name or ir.UNNAMED, analysis.triggers)
     _refuse_flow_control(program)
+    _refuse_undoing(program, analysis.layout)
     for each in program.triggers:
         if isinstance(each.trigger, HttpTrigger) and each.trigger.auth and each.trigger.auth.secret:
             program.secrets.add(PREFIX + each.trigger.auth.secret)
+    if analysis.layout.compensations:  # The lowering has no place for their nodes.
+        raise InvalidWorkflow(analysis.reading.faults())
     generated = lower(analysis, program)
     adapter: Adapter = import_module(f"edgewise.export.targets.{target}").adapt(program)
     if problems := analysis.graph.problems:
@@ -83,6 +87,15 @@ def _refuse_flow_control(program: Program) -> None:
     for vertex in program.graph.by_id.values():
         for reason in reasons(vertex.node.config):
             program.refuse(vertex, reason)
+
+
+def _refuse_undoing(program: Program, layout: Layout) -> None:
+    for vertex in program.graph.by_id.values():
+        if vertex in layout.compensations:
+            reason = "it has a 'compensate' edge, and an export runs no compensations; undo its work in a `catch` arm"
+            program.refuse(vertex, reason)
+        if vertex.node.config and vertex.node.config.shield:
+            program.refuse(vertex, "it has 'shield', and an export cannot let a node finish through a cancel")
 
 
 def _runtime() -> dict[str, str]:

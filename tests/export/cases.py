@@ -449,7 +449,7 @@ CASES = {
             n("t", "try_catch"),
             n("nap", "sleep", duration="1 hour"),
             visit("late", "late"),
-            visit("cleanup", "cleanup"),
+            visit("cleanup", "cleanup/{{canceled}}/{{err === null}}"),
             n("brief", "sleep", duration="1s"),
             js("won", "return 'won'"),
             n("later", "sleep", duration=100),
@@ -466,6 +466,35 @@ CASES = {
             visit("always", "always"),
             put("out", ["{{t}}", "{{$inputs.length}}"]),
             edges="t:try>before before>boom t:catch>handled t:finally>always t:then>out before>out handled>out",
+        )
+    ),
+    "rethrow passes on the nearest catch's error, as retryable as it was": Case(
+        flow(
+            n("outer", "try_catch", TOLERANT | {"retries": 1}),
+            visit("tried", "tried"),
+            js("boom", "throw new Error('first')"),
+            n("inner", "try_catch", TOLERANT),
+            n("other", "fail", message="second"),
+            n("again", "rethrow"),
+            visit("between", "between/{{inner.error.nodeId}}"),
+            n("onwards", "rethrow"),
+            put("out", ["{{outer.error.nodeId}}", "{{outer.error.type}}"]),
+            edges="outer:try>tried tried>boom outer:catch>inner inner:try>other inner:catch>again "
+            "inner:then>between between>onwards outer:then>out",
+        )
+    ),
+    "finally reads the error": Case(
+        flow(
+            n("each", "loop", collection="['ok', 'caught', 'failed']"),
+            n("t", "try_catch", TOLERANT),
+            n("is_ok", "condition", condition="item === 'ok'"),
+            n("boom", "fail", message="no"),
+            n("gives_up", "condition", condition="item === 'failed'"),
+            n("worse", "fail", message="worse"),
+            visit("report", "report/{{item}}/{{err?.nodeId ?? 'none'}}/{{canceled}}"),
+            put("out", "done"),
+            edges="each:body>t t:try>is_ok is_ok:false>boom t:catch>gives_up gives_up:true>worse "
+            "t:finally>report each:then>out",
         )
     ),
     "a failure stops its siblings, and passes through finally": Case(
@@ -578,3 +607,14 @@ SCRIPT = {
     ],
     "edges": [{"source": "child", "target": "greet"}],
 }
+
+# Its keys differ from Edgewise's in their text, so it is no case to compare.
+RETRIED_CHILD = flow(
+    n("twice", "loop", collection="[1, 2]"),
+    n("pay", "sub_workflow", TOLERANT | {"retries": 1}, workflowId="keyed", input="trigger"),
+    edges="twice:body>pay",
+    name="payer",
+)
+KEYED_CHILD = chain(
+    n("charge", "http.request", url="{{trigger.base}}/key/{{ctx.idempotencyKey}}"), n("boom", "fail"), name="keyed"
+)

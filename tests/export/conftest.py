@@ -5,7 +5,7 @@ import pytest
 
 from edgewise.export.project import TARGETS
 from tests.conftest import require
-from tests.export.cases import CASES, CHILDREN, SCRIPT
+from tests.export.cases import CASES, CHILDREN, KEYED_CHILD, RETRIED_CHILD, SCRIPT
 from tests.export.providers import Provider
 from tests.support.service import serving
 
@@ -33,6 +33,6 @@ def start_provider(node, environment, tmp_path_factory):
 
 @pytest.fixture(scope="module", params=TARGETS)
 def provider(request, start_provider, shared_service):
-    definitions = [*(case.definition for case in CASES.values()), *CHILDREN, SCRIPT]
+    definitions = [*(case.definition for case in CASES.values()), *CHILDREN, SCRIPT, RETRIED_CHILD, KEYED_CHILD]
     with start_provider(request.param, definitions, EDGEWISE_RESEND_URL=shared_service.url) as provider:
         yield provider

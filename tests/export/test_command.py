@@ -46,6 +46,16 @@ def test_a_refusal_names_the_node_and_the_reason(target, node, reason):
     assert (fault.node_id, reason in fault.message) == ("bad", True)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_compensations_and_shields_are_refused_by_name(target):
+    nodes = n("charge", "merge"), n("refund", "merge"), n("mail", "merge", {"shield": True})
+    for edges, words in [("charge:compensate>refund", ["'compensate'", "'shield'"]), ("charge>refund", ["'shield'"])]:
+        with pytest.raises(InvalidWorkflow) as caught:
+            export(flow(*nodes, edges=edges), target)
+        for fault, word in zip(caught.value.errors, words, strict=True):
+            assert (fault.code, word in fault.message) == ("not_exportable", True)
+
+
 def test_all_refusals_come_at_once():
     nodes = n("a", "step", language="python", code="return 1"), n("b", "probe.digest"), n("c", "set", value=2**60)
     with pytest.raises(InvalidWorkflow) as caught:

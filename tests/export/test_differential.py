@@ -3,6 +3,7 @@
 import hmac
 import json
 import re
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -12,7 +13,7 @@ from edgewise import embedded
 from edgewise.nodes.catalog.known import declared_types
 from edgewise.nodes.declaring.types import builtin_types
 from tests.conftest import SECRET
-from tests.export.cases import CASES, CHILDREN, ORDER
+from tests.export.cases import CASES, CHILDREN, ORDER, RETRIED_CHILD
 from tests.export.providers import name_of, run
 from tests.support.waiting import until
 
@@ -143,3 +144,18 @@ def test_a_script_answers_its_request_and_does_not_wait_for_its_child(provider):
     assert send(body, b"another").status_code == 401
     assert (send(b"{}", b"{}").status_code, send(b"{}", b"{}").json()["detail"]) == (502, "the script failed")
     assert send(b"{,}", b"{,}").status_code == 400
+
+
+def test_a_signal_with_an_idempotency_key_is_refused(provider):
+    path = "/api/executions/1/signals"
+    answer = provider.request(TRIGGERS, "POST", path, {"idempotency-key": "k"}, json={"type": "go"})
+    assert (answer.status_code, "Idempotency-Key" in answer.json()["detail"]) == (422, True)
+
+
+def test_a_retried_child_keeps_its_idempotency_keys(provider, shared_service):
+    name = name_of(RETRIED_CHILD)
+    for _ in range(2):
+        provider.outcome(name, provider.start(name, {"base": f"{shared_service.url}/{provider.root.name}"}))
+    targets = [each["target"] for each in shared_service.requests]
+    keys = Counter(each for each in targets if each.startswith(f"/{provider.root.name}/key/"))
+    assert list(keys.values()) == [2] * 4, "two runs of two iterations, each with two attempts"

@@ -9,6 +9,7 @@ from edgewise.export.lowering.site import Build, Site
 from edgewise.export.syntax import Lines, string
 from edgewise.nodes.builtin.waits import Timestamp
 from edgewise.orchestrator.definitions.durations import milliseconds, unix_ms
+from edgewise.orchestrator.planning.bindings import CAUGHT
 from edgewise.orchestrator.values.secrets import PREFIX
 
 OWN_TYPE = "only built-in types can be exported, since your own are Python; use a `step`, or call it over HTTP"
@@ -46,6 +47,11 @@ def _fail(site: Site) -> Lines:
 
     # An earlier node's output may hold a secret, and only a step can mask it.
     return _outputs(site, site.evaluate(build, as_step="retries" in site.policy or callable(site.written("message"))))
+
+
+def _rethrow(site: Site) -> Lines:
+    catch_arm = list(site.region.lineage())[site.bindings.names[CAUGHT].levels_up]
+    return [f"throw {site.unit.variables.of_arms[catch_arm][CAUGHT]};"]
 
 
 def _step(site: Site) -> Lines:
@@ -157,6 +163,7 @@ LEAVES: dict[str, Callable[[Site], Lines]] = {
     "merge": _merge,
     "log": _log,
     "fail": _fail,
+    "rethrow": _rethrow,
     "step": _step,
     "http.request": _request,
     "http_request": _request,

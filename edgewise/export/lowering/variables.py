@@ -15,7 +15,7 @@ class Variables:
         self.outputs = {index: self.names.new(vertex.node.id) for vertex, index in layout.index.items()}
         """By the node's index. Undefined while the node has no output."""
         self.of_arms: dict[Region, dict[str, str]] = {}
-        """Loop variables and `err`, by the names that the definition gives them."""
+        """The variables of loops, `catch` and `finally`, by the names that the definition gives them."""
         self.indexes: set[str] = set()
         self.reads_event = False
         self.loop_depth = 0

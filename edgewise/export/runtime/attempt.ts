@@ -108,7 +108,8 @@ export async function attempt(
   signal?: AbortSignal,
 ): Promise<Value> {
   const { nodeId, runId, policy } = call;
-  const ctx = { attempt: call.attempt ?? number, idempotencyKey: await idOf(runId, nodeId, call.iteration), runId };
+  const idempotencyKey = await idOf(...(call.seed ?? [runId]), nodeId, call.iteration);
+  const ctx = { attempt: call.attempt ?? number, idempotencyKey, runId };
   const ending = new AbortController();
   const step = new Step(environment, ctx, signal ? AbortSignal.any([signal, ending.signal]) : ending.signal);
   const timedOut = new Fault("TimeoutError", `Timed out after ${policy.timeoutMs} ms`, 0);

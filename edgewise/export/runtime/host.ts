@@ -4,12 +4,16 @@
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
 export type Value = any;
 
+/** What an awaited child makes its idempotency keys from, in place of its id: the first run, and the way from there. */
+export type Seed = (string | number[])[];
+
 export interface Start {
   input: Value;
   /** The id of the trigger node that fired. Without it, the manual one fires, or else the first. */
   fired?: string;
   /** How many runs stand above this one. */
   depth?: number;
+  seed?: Seed;
 }
 
 export interface Policy {
@@ -30,6 +34,7 @@ export interface Call {
   /** Its key in `steps`. */
   step: string;
   runId: string;
+  seed?: Seed;
   /** The indexes of the loops around it. */
   iteration: number[];
   /** Set where the step is part of a container or wait that is retried as a whole. */

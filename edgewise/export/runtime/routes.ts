@@ -55,6 +55,8 @@ export function routes(definition: Definition, runs: Runs, variables: object): (
   });
 
   app.post("/api/executions/:id/signals", async (context) => {
+    if (context.req.header("idempotency-key"))
+      throw refusal(422, "an export cannot tell a repeated signal from a new one; send it without Idempotency-Key");
     const id = context.req.param("id");
     const { type, payload = null } = await fieldsOf(context, "type", "payload");
     if (!(await runs.signal(id, type, payload))) throw refusal(404, `there is no run '${id}' that can take a signal`);

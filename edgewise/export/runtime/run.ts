@@ -57,6 +57,10 @@ export class Run {
     return this.start.fired;
   }
 
+  get isStopped(): boolean {
+    return this.at.scope.isStopped;
+  }
+
   limitSteps(atOnce: number): void {
     this.slots.free = atOnce;
   }
@@ -81,6 +85,7 @@ export class Run {
       nodeId,
       step,
       runId: this.id,
+      seed: this.start.seed,
       iteration,
       attempt,
       variables,
@@ -114,7 +119,9 @@ export class Run {
   }
 
   async awaitChild(nodeId: string, workflow: string, input: Value, timeoutMs: number | null = null): Promise<Value> {
-    const start = this.childStart(nodeId, workflow, input);
+    // The seed leaves out the attempt, so the child of a retry has the same idempotency keys.
+    const seed = [...(this.start.seed ?? [this.id]), nodeId, this.at.iteration];
+    const start = { ...this.childStart(nodeId, workflow, input), seed };
     const ended = await this.perform("child ", nodeId, (operation) =>
       this.host.awaitChild(operation, workflow, start, timeoutMs).catch((thrown: unknown) => {
         if (!(thrown instanceof Canceled)) return failAs(nodeId)(thrown);
@@ -152,6 +159,11 @@ export class Run {
     this.at.scope.check();
     if (thrown instanceof Failure) return thrown.error;
     throw thrown;
+  }
+
+  /** What a `finally` arm gets. A cancel or a `break` is no error. */
+  errorOf(thrown: unknown): NodeError | null {
+    return thrown instanceof Failure ? thrown.error : null;
   }
 
   /** For a `finally` arm, which runs to its end whatever stops the rest. */
