@@ -23,6 +23,7 @@ _STATUS_AFTER = {
     "node.failed": "failed",
     "node.skipped": "skipped",
     "node.canceled": "canceled",
+    "node.compensated": "compensated",
 }
 # In the order in which nodes get a row when the terminal has too few.
 _STYLES = {
@@ -31,6 +32,7 @@ _STYLES = {
     "waiting": "yellow",
     "succeeded": "green",
     "canceled": "magenta",
+    "compensated": "magenta",
     "skipped": "dim",
     "pending": "dim",
 }

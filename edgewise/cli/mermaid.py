@@ -38,8 +38,11 @@ def _region(region: Region, layout: Layout, indent: str) -> Iterator[str]:
 def _node(vertex: Vertex) -> str:
     node, behaviour = vertex.node, vertex.behaviour
     label = _quoted("\n".join([*dict.fromkeys([node.name or node.id, node.id]), node.type]))
-    shape = "([{}])" if behaviour.trigger else "[[{}]]" if behaviour.is_container else "[{}]"
-    return _key(vertex) + shape.format(label)
+    if behaviour.trigger:
+        return f"{_key(vertex)}([{label}])"
+    if behaviour.is_container:
+        return f"{_key(vertex)}[[{label}]]"
+    return f"{_key(vertex)}[{label}]"
 
 
 def _key(vertex: Vertex) -> str:

@@ -8,11 +8,12 @@ import click
 
 from edgewise.cli.deployment import connect
 from edgewise.cli.options import input_option, json_option
-from edgewise.cli.output import EXIT_CODES, FAILED, print_json, print_table, say
+from edgewise.cli.output import EXIT_CODES, FAILED, cell, print_json, print_table, say
 
 if TYPE_CHECKING:
     from edgewise.client import Run
     from edgewise.orchestrator.resuming import AfterCleanup
+    from edgewise.orchestrator.views import NodeSnapshot
 
 
 @click.group()
@@ -60,13 +61,36 @@ def show_run(id: str, as_json: bool) -> None:
         return print_json(run)
     needs = "".join(f", waiting for {each}" for each in run.waiting_for or ())
     say(f"{run.workflow} version {run.version}: {run.status}{needs}\n")
-    rows = []
-    for name, node in run.nodes.items():
-        output = json.dumps(node.output, ensure_ascii=False) if node.status == "succeeded" else None
-        rows.append(
-            (name, node.status, node.attempts, f"{node.error.type}: {node.error.message}" if node.error else output)
-        )
-    return print_table("NODE STATUS ATTEMPTS RESULT", rows)
+    rows = [
+        (name, "compensated" if node.compensated else node.status, node.attempts, _result(node))
+        for name, node in run.nodes.items()
+    ]
+    print_table("NODE STATUS ATTEMPTS RESULT", rows)
+    if run.error and run.error.compensation_errors:
+        say("\nNot undone:")
+        failures = [(each.compensates, each.node_id, each.message) for each in run.error.compensation_errors]
+        print_table("NODE COMPENSATION ERROR", failures)
+    if run.untaken_events:
+        say("\nEvents that no node has taken:")
+        events = [
+            (each.type, each.sent_at, json.dumps(each.payload, ensure_ascii=False)) for each in run.untaken_events
+        ]
+        print_table("TYPE SENT PAYLOAD", events)
+    return None
+
+
+def _result(node: "NodeSnapshot") -> str:
+    """What the node gave, or else what it waits for."""
+    if node.status == "succeeded":
+        return json.dumps(node.output, ensure_ascii=False)
+    parts = []
+    if node.event_type:
+        parts.append(f"for the event {node.event_type!r}")
+    if node.wake_at:
+        parts.append(f"until {cell(node.wake_at)}")
+    if node.error:
+        parts.append(f"{node.error.type}: {node.error.message}")
+    return ", ".join(parts)
 
 
 @runs.command()

@@ -58,6 +58,17 @@ def test_arms_are_subgraphs_and_handles_are_labels(cli, write):
     ]
 
 
+def test_a_compensation_is_a_subgraph(cli, write):
+    file = write(flow(n("charge", "merge"), n("refund", "merge"), edges="charge:compensate>refund"))
+    assert cli("graph", file).stdout.splitlines()[1:] == [
+        '  n1["charge<br>merge"]',
+        '  subgraph n1_1["compensate"]',
+        '    n2["refund<br>merge"]',
+        "  end",
+        '  n1 -->|"compensate"| n2',
+    ]
+
+
 @pytest.mark.parametrize(
     ("name", "written"),
     [

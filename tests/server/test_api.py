@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.conftest import SECRET
 from tests.support.deployment import TOKEN, edgewise
 from tests.support.graphs import chain, flow, n
 from tests.support.waiting import until
@@ -86,6 +87,58 @@ def test_cancel_paging_and_idempotency(api):
     ]
     by_body = api.post("/api/workflows/paged/executions", json={"idempotencyKey": "k", "priority": 3})
     assert api.post("/api/workflows/paged/executions", headers={"idempotency-key": "k"}).json() == by_body.json()
+
+
+@pytest.mark.parametrize(("choice", "charges"), [("restart", 2), ("continue", 1)])
+def test_resuming_after_a_cleanup_needs_a_choice(api, served, choice, charges):
+    nodes = n("t", "try_catch"), n("charge", "merge"), n("ask", "wait_for_event", eventType="go"), n("tidy", "merge")
+    run = served.client.run(start(api, flow(*nodes, edges="t:try>charge charge>ask t:finally>tidy", name="tidied")))
+    until(lambda: run.snapshot().nodes["ask"].status == "waiting")
+    run.cancel()
+    assert run.wait(30).status == "canceled"
+    url = f"/api/executions/{run.id}/resume"
+    refused = api.post(url)
+    assert (refused.status_code, refused.json()["needs"]) == (409, "afterCleanup")
+    assert [api.post(url, json={"afterCleanup": each}).status_code for each in ("again", choice)] == [422, 202]
+    run.send_event("go")
+    assert run.wait(30).status == "succeeded"
+    assert [event.node_id for event in run.events() if event.type == "node.finished"].count("charge") == charges
+    assert "needs" not in api.post(url).json()
+
+
+def test_a_signal_counts_once_for_its_idempotency_key(api, served):
+    waits = [n(name, "wait_for_event", eventType="go") for name in "ab"]
+    run_id = start(api, chain(*waits, name="two-step"))
+
+    def send(key, payload):
+        body, headers = {"type": "go", "payload": payload}, {"Idempotency-Key": key}
+        return api.post(f"/api/executions/{run_id}/signals", json=body, headers=headers).status_code
+
+    assert [send("one", 1), send("one", 2), send("two", 3)] == [202] * 3
+    assert [node.output["payload"] for node in served.client.run(run_id).wait(30).nodes.values()] == [1, 3]
+    assert [send("two", 3), send("three", 4)] == [202, 409]
+
+
+@pytest.mark.parametrize("size", [1, 3_000_000])
+def test_the_snapshot_and_the_result_have_whole_values_and_no_secret(api, served, size):
+    text = "é" * size
+    run_id = start(api, flow(n("a", "set", value=["{{trigger}}", "{{env.TOKEN}}"]), name="secretive"), text)
+    served.client.run(run_id).wait(30)
+    answers = [api.get(f"/api/executions/{run_id}{part}") for part in ("", "?details=true", "/result")]
+    for answer in answers:
+        assert (answer.json()["status"], answer.json()["output"]) == ("succeeded", [text, "***"])
+        assert ("output" in answer.json()["masked"], SECRET in answer.text) == (True, False)
+    snapshot, _, result = (answer.json() for answer in answers)
+    assert (snapshot["input"], snapshot["nodes"]["a"]["output"]) == (text, [text, "***"])
+    assert sorted(snapshot["masked"]) == ["nodes.a.output", "output"]
+    assert not {"input", "nodes"} & set(result)
+
+
+def test_the_result_of_a_failed_run_has_its_error(api, served):
+    run_id = start(api, flow(n("a", "fail", message="no"), name="failing"))
+    served.client.run(run_id).wait(30)
+    result = api.get(f"/api/executions/{run_id}/result").json()
+    assert (result["status"], result["output"], result["error"]["message"]) == ("failed", None, "no")
 
 
 def test_an_event_starts_workflows(api, served):

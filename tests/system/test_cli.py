@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 from contextlib import suppress
@@ -37,19 +38,29 @@ def test_the_example_prints_plain_lines_in_a_pipe():
     assert lines[-1] == '"Order 1042: paid 3350 cents, ships by courier"'
 
 
-def test_a_terminal_gets_a_live_table():
+def on_a_terminal(*arguments):
+    """Gives the exit code, and all that was drawn."""
     reader, terminal = pty.openpty()
-    with subprocess.Popen(
-        [*EDGEWISE, "run", *EXAMPLE], stdout=terminal, env={**os.environ, "TERM": "xterm"}
-    ) as process:
+    with subprocess.Popen([*EDGEWISE, *arguments], stdout=terminal, env={**os.environ, "TERM": "xterm"}) as process:
         os.close(terminal)
         screen = b""
         with suppress(OSError):
             while chunk := os.read(reader, 4096):
                 screen += chunk
-    assert process.returncode == 0
+    return process.returncode, screen
+
+
+def test_a_terminal_gets_a_live_table():
+    code, screen = on_a_terminal("run", *EXAMPLE)
+    assert code == 0
     assert b"\x1b[32msucceeded" in screen
     assert b"7 succeeded, 1 skipped" in screen
+
+
+def test_the_live_table_shows_what_was_undone(write):
+    nodes = n("charge", "merge"), n("ship", "fail"), n("refund", "merge")
+    code, screen = on_a_terminal("run", write(flow(*nodes, edges="charge>ship charge:compensate>refund")))
+    assert (code, b"1 failed, 1 succeeded, 1 compensated" in screen) == (1, True)
 
 
 def test_json_is_alone_on_standard_output(write):
@@ -99,6 +110,45 @@ def test_run_uses_the_deployment_that_the_environment_names(deployment, write):
     deployment.worker()
     result = edgewise("run", write(flow(n("a", "probe.add"))), "--input", "1", "--json", env=deployment.env)
     assert deployment.client.get(json.loads(result.stdout)["id"]).output == 2
+
+
+def test_resuming_after_a_cleanup_takes_a_choice(deployment):
+    deployment.worker()
+    nodes = n("t", "try_catch"), n("charge", "merge"), n("ask", "wait_for_event", eventType="go"), n("tidy", "merge")
+    run = deployment.client.enqueue(flow(*nodes, edges="t:try>charge charge>ask t:finally>tidy"))
+    until(lambda: run.snapshot().nodes["ask"].status == "waiting")
+    run.cancel()
+    assert run.wait(30).status == "canceled"
+    refused = edgewise("runs", "resume", run.id, env=deployment.env)
+    assert (refused.returncode, "Choose with --after-cleanup" in refused.stderr) == (2, True)
+    assert edgewise("runs", "resume", run.id, "--after-cleanup", "restart", env=deployment.env).returncode == 0
+    run.send_event("go")
+    assert run.wait(30).status == "succeeded"
+    assert [event.node_id for event in run.events() if event.type == "node.finished"].count("charge") == 2
+
+
+def test_show_tells_of_waits_untaken_events_and_compensations(deployment):
+    def runs(*arguments):
+        result = edgewise("runs", *arguments, env=deployment.env)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    deployment.worker()
+    ask = n("ask", "wait_for_event", eventType="approve-{{trigger}}", timeout="1h")
+    nodes = n("hold", "merge"), n("charge", "merge"), ask, n("refund", "merge"), n("release", "fail", message="stuck")
+    edges = "hold>charge charge>ask charge:compensate>refund hold:compensate>release"
+    run = deployment.client.enqueue(flow(*nodes, edges=edges), 42)
+    until(lambda: run.snapshot().nodes["ask"].status == "waiting")
+    for payload in ("1", "2"):
+        runs("signal", run.id, "approve-41", "--payload", payload, "--idempotency-key", "once")
+    waiting = runs("show", run.id)
+    assert re.search(r"ask +waiting +1 +for the event 'approve-42', until \d{4}-", waiting)
+    assert re.findall(r"approve-41 .* (\d)\n", waiting) == ["1"]
+    run.cancel()
+    run.wait(30)
+    ended = runs("show", run.id)
+    assert re.search(r"charge +compensated", ended)
+    assert re.search(r"Not undone:\n.*\nhold +release +stuck", ended)
 
 
 def test_validate(write):
