@@ -40,7 +40,7 @@ from edgewise.workers.oversight import Overseer
 from edgewise.workers.process_lane import ProcessRuntime, prepare_child
 from edgewise.workers.processes import Parent, kill_session
 from edgewise.workers.queues import LOOK_SECONDS, FollowedQueues
-from edgewise.workers.receiving import receive_in_batches
+from edgewise.workers.receiving import finish_receiving, receive_in_batches
 from edgewise.workers.task import NodeTask, RuntimeFor
 
 
@@ -84,12 +84,18 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str, parent: Parent) 
     task.Request = overseer.request_class()
 
     class Oversight(bootsteps.StartStopStep):  # type: ignore[misc]
+        requires = ("celery.worker.components:Pool",)  # So it stops after the consumer, and before the pool.
+
         def register_with_event_loop(self, worker: Any, hub: Any) -> None:
             overseer.start(worker, hub)
             if lane == "async":
                 receive_in_batches(worker.consumer.task_consumer.channel)
             followed.start()
             hub.call_repeatedly(LOOK_SECONDS / 5, followed.apply, worker.consumer)
+
+        def stop(self, worker: Any) -> None:
+            if worker.consumer.task_consumer:
+                finish_receiving(worker.consumer.task_consumer.channel)
 
     class EagerConsumer(Consumer):  # type: ignore[misc]
         def ensure_connected(self, connection: Any) -> Any:

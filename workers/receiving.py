@@ -1,9 +1,12 @@
 """Receiving Celery messages several at a time. Kombu spends more on waiting for each one than on delivering it."""
 
+from contextlib import suppress
+from queue import Empty
 from typing import Any
 
 from celery.worker import state
 from kombu.utils.json import loads
+from redis import RedisError
 
 from edgewise.workers.async_lane import TASKS_AT_ONCE
 
@@ -23,3 +26,10 @@ def receive_in_batches(channel: Any) -> None:
                     deliver(transport, loads(each), queue)
 
     transport._deliver = deliver_with_more
+
+
+def finish_receiving(channel: Any) -> None:
+    """Kombu's last request may still bring a message. It would put that back only once the lane's nodes have ended."""
+    if channel._in_poll:
+        with suppress(Empty, RedisError, OSError):
+            channel._brpop_read()

@@ -67,7 +67,7 @@ def test_nodes_that_do_their_work_in_time_outlast_an_outage_longer_than_their_ti
 
 
 def test_a_blocked_loop_costs_its_nodes_no_time_and_new_nodes_go_to_another_process(deployment):
-    start_worker(deployment)
+    worker = start_worker(deployment)
     neighbour = started(deployment, "outage.async", 1500, how="returns")
     canceled = started(deployment, "outage.async", how="returns")
     blocker = started(deployment, "outage.block")
@@ -80,6 +80,7 @@ def test_a_blocked_loop_costs_its_nodes_no_time_and_new_nodes_go_to_another_proc
     assert [starts(run) for run in (neighbour, blocker, newcomer)] == [1, 1, 1]
     canceled.cancel()
     until(lambda: is_gone(traced(blocker).pid))
+    assert "Traceback" not in worker.log.read_text()
 
 
 def test_python_code_that_blocks_the_loop_for_ever_is_ended_alone(deployment):
@@ -124,6 +125,16 @@ def test_another_database_is_refused_until_the_deployment_is_moved_to_it(deploym
     until(lambda: not deployment.redis.client.exists("edgewise:runs"), 60)
     with Client(deployment.redis.url, other["EDGEWISE_DATABASE_URL"]) as moved:
         assert [run.status for run in moved.list()] == ["succeeded"]
+
+
+def test_a_worker_that_starts_while_its_database_is_away_stops_if_that_turns_out_to_be_another(deployment, postgres):
+    deployment.client.save(flow(n("a", "set", value=1), name="saved"))
+    worker = deployment.worker(env={"EDGEWISE_DATABASE_URL": postgres.url("not_there_yet")})
+    run = deployment.client.enqueue("saved")
+    assert run.wait(30).output == 1
+    postgres.new_database("not_there_yet")
+    assert (worker.wait(30), "EDGEWISE_DATABASE_URL" in worker.log.read_text()) == (2, True)
+    assert run.snapshot().output == 1
 
 
 def test_a_data_folder_whose_database_was_deleted_gets_a_new_one(tmp_path):
