@@ -66,7 +66,7 @@ class NodeTask(celery.Task):  # type: ignore[misc]
         with self._runtime_for(timeout_ms / 1000) as runtime:
             assignment = claim.take(queue)
             if time.monotonic() - slice_ends > max(timeout_ms / 10_000, _SLOW_CLAIM_SECONDS):
-                # Celery's clock has been running, so the node would be cut short.
+                # Redis has stalled or this process was frozen, so its lease may have run out.
                 return hand_back(self._connection, request.id, request.holder)
             while assignment:
                 current_node.set(assignment)

@@ -66,10 +66,12 @@ class Call(Context):
     is_postponed = False
     """Set by the lane when it could not start the node."""
 
-    def __init__(self, assignment: Assignment, claim: Claim, job: JobFacts, runtime: Runtime) -> None:
+    def __init__(
+        self, assignment: Assignment, claim: Claim, job: JobFacts, runtime: Runtime, is_light: bool = False
+    ) -> None:
         self.clock = Clock(job.timeout_ms / 1000)
         super().__init__(assignment, claim, job.input_fields, self.clock)
-        self.job, self.runtime = job, runtime
+        self.job, self.runtime, self._may_wait = job, runtime, is_light
         self._read: dict[int, Any] = {}
 
     @property

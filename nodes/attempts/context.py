@@ -63,6 +63,8 @@ class Context:
     _fetched_inputs: list[bytes] | None = None
     _checked_at = 0.0
     _is_over = False
+    _may_wait = False
+    """For Redis. A light node has no time limit and is not on the event loop, so it is spared the detour."""
     _lines = 0
 
     def __init__(self, assignment: Assignment, claim: Claim, input_fields: Sequence[str], clock: Clock) -> None:
@@ -144,7 +146,8 @@ class Context:
         self._lines += 1
         if self._is_over:  # A thread that outlives its node would otherwise log as the task's next one.
             return
+        publish = self._claim.log if self._may_wait else self._claim.log_soon
         if self._lines <= MAX_LOG_LINES:
-            self._claim.log(level, presentable(str(message)))
+            publish(level, presentable(str(message)))
         elif self._lines == MAX_LOG_LINES + 1:
-            self._claim.log("warning", f"the rest is left out: an attempt may log {MAX_LOG_LINES:,} lines")
+            publish("warning", f"the rest is left out: an attempt may log {MAX_LOG_LINES:,} lines")

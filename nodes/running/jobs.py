@@ -44,7 +44,7 @@ class Job:
         self._has_main = MAIN in self.type.handles
 
     def run(self, assignment: Assignment, claim: Claim, runtime: Runtime) -> Outcome:
-        call = Call(assignment, claim, self._facts, runtime)
+        call = Call(assignment, claim, self._facts, runtime, self._is_light)
         result: Any = None
         error: BaseException | None = None
         if not assignment.attempt:

@@ -98,11 +98,12 @@ class Claim:
         return delay
 
     def log(self, level: str, message: str) -> None:
-        def publish() -> None:
-            self._lines += 1
-            self._connection.transition("log", self._task_id, self._holder, self._lines, level, dumps(message))
+        self._lines += 1
+        self._connection.transition("log", self._task_id, self._holder, self._lines, level, dumps(message))
 
-        self._last_line = errands.send(publish)
+    def log_soon(self, level: str, message: str) -> None:
+        """Does not wait for a Redis that stalls."""
+        self._last_line = errands.send(lambda: self.log(level, message))
 
     def look_for_loss(self) -> None:
         def look() -> None:

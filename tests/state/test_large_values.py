@@ -171,8 +171,8 @@ def test_a_value_that_no_run_came_to_hold_is_deleted(stepper):
 def test_a_value_that_is_deleted_before_its_run_holds_it_is_written_again(real_stepper, monkeypatch, what):
     put, losses = LargeValues.put, [what]
 
-    def put_and_lose(self, value):
-        stored = put(self, value)
+    def put_and_lose(self, value, **options):
+        stored = put(self, value, **options)
         if stored != value and losses:
             losses.pop()
             real_stepper.sweep()
