@@ -15,6 +15,8 @@ export class ApiError extends Error {
     readonly status: number,
     readonly detail: string,
     readonly errors: T.Fault[] = [],
+    /** The field without which the request cannot be granted. */
+    readonly needs?: string,
   ) {
     super(detail);
   }
@@ -27,8 +29,8 @@ export class ApiError extends Error {
 function refusal(status: number, text: string): ApiError {
   const fallback = `The server answered with status ${status}.`;
   try {
-    const { detail, errors } = parse<{ detail?: unknown; errors?: T.Fault[] }>(text);
-    return new ApiError(status, typeof detail === "string" ? detail : fallback, errors);
+    const { detail, errors, needs } = parse<{ detail?: unknown; errors?: T.Fault[]; needs?: string }>(text);
+    return new ApiError(status, typeof detail === "string" ? detail : fallback, errors, needs);
   } catch {
     return new ApiError(status, fallback); // A proxy's own page.
   }
@@ -77,6 +79,6 @@ export const api = {
   run: (id: string) => request<T.Snapshot>("GET", `${runPath(id)}?details=true`),
   definition: (id: string) => request<T.Workflow>("GET", `${runPath(id)}/definition`),
   cancel: (id: string, force: boolean) => request<unknown>("POST", `${runPath(id)}/cancel`, { force }),
-  resume: (id: string) => request<unknown>("POST", `${runPath(id)}/resume`, {}),
+  resume: (id: string, afterCleanup?: T.AfterCleanup) => request<unknown>("POST", `${runPath(id)}/resume`, { afterCleanup }),
   signal: (id: string, type: string, payload: unknown) => request<unknown>("POST", `${runPath(id)}/signals`, { type, payload }),
 };

@@ -14,6 +14,7 @@ export interface NodeConfig {
   };
   timeout?: Duration;
   continueOnError?: boolean;
+  shield?: boolean;
   [other: string]: unknown;
 }
 
@@ -103,6 +104,8 @@ export interface NodeError {
   message: string;
   type: string;
   nodeId: string;
+  /** In a run's error. `compensates` is the node that is not undone. */
+  compensationErrors?: { message: string; type: string; nodeId: string; compensates: string }[];
 }
 
 export interface NodeSnapshot {
@@ -114,6 +117,12 @@ export interface NodeSnapshot {
   finishedAt: string | null;
   traceback?: string;
   childId?: string;
+  /** Its compensation has undone it. */
+  compensated?: boolean;
+  /** The event that it waits for. */
+  eventType?: string;
+  /** When its sleep ends, or its wait times out. */
+  wakeAt?: string;
   /** The handles that got a value, unless that is only `main`, or `then` of a container. */
   handles?: string[];
   /** The value on each handle, if there are several. */
@@ -139,7 +148,13 @@ export interface Snapshot extends RunSummary {
   output: Json;
   nodes: Record<string, NodeSnapshot>;
   waitingFor?: string[];
+  /** Which values have `***` in place of a secret, such as `output` or `nodes.login.output`. */
+  masked?: string[];
+  untakenEvents?: { type: string | null; sentAt: string | null; payload: Json }[];
 }
+
+/** How to resume a run in which a `catch` or `finally` has run. */
+export type AfterCleanup = "restart" | "continue";
 
 export interface RunFilter {
   status?: string;
@@ -156,7 +171,7 @@ export interface RunPage {
 export interface RunEvent {
   type:
     | `execution.${"started" | "finished"}`
-    | `node.${"started" | "log" | "retrying" | "waiting" | "finished" | "failed" | "skipped" | "canceled"}`;
+    | `node.${"started" | "log" | "retrying" | "waiting" | "finished" | "failed" | "skipped" | "canceled" | "compensated"}`;
   executionId: string;
   seq: number;
   timestamp: string;

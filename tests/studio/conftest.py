@@ -38,7 +38,8 @@ def url(browser, token, tmp_path_factory):
     deployment, port = Deployment(tmp_path_factory.mktemp("studio")), free_port()
     try:
         options = ["--port", port, "--data-dir", deployment.folder / "dev", "--concurrency", 2]
-        deployment.start("dev", *options, "--nodes", probes.__file__, env={"EDGEWISE_API_TOKEN": token})
+        env = {"EDGEWISE_API_TOKEN": token, "EDGEWISE_SECRET_STUDIO": "not-for-the-page"}
+        deployment.start("dev", *options, "--nodes", probes.__file__, env=env)
         yield f"http://127.0.0.1:{port}"
     finally:
         deployment.close()

@@ -302,3 +302,26 @@ def test_a_branch_renamed_by_way_of_its_siblings_label_does_not_hand_over_its_ed
         enter(field(page, "Label").first, label)
     assert wires(downloaded(page)) == wires(before)
     expect(problems(page)).to_contain_text("'yes'")
+
+
+def test_a_compensation_is_drawn_and_undoes_its_node(page, edit, api):
+    nodes = n("charge", "set", value="ch_1"), n("nap", "sleep", duration=1), n("ship", "fail"), n("refund", "merge")
+    edit(flow(*nodes, edges="charge>nap nap>ship", name="saga"))
+    dot = card(page, "charge").locator('[data-handleid="compensate"]')
+    expect(dot).to_have_css("opacity", "0")
+    expect(card(page, "nap").locator('[data-handleid="compensate"]')).to_have_count(0)
+    card(page, "charge").click()
+    expect(dot).to_have_css("opacity", "1")
+    drag_connection(page, "charge", "compensate", "refund")
+    card(page, "ship").click()
+    page.get_by_text("Retries and timeout").click()
+    field(page, "Shield").select_option(label="Yes")
+    save(page, 2)
+    saved = api.get("/api/workflows/saga").json()
+    assert (wires(saved)[-1], saved["nodes"][2]["config"]) == (("charge", "compensate", "refund"), {"shield": True})
+
+    page.goto(f"/#/runs/{api.post('/api/workflows/saga/executions').json()['id']}")
+    expect(button(page, "charge: compensated")).to_be_visible()
+    expect(page.get_by_label("charge to refund: active")).to_be_attached()
+    button(page, "refund: succeeded").click()
+    expect(page.get_by_role("region", name="Input").locator("pre")).to_have_text('"ch_1"')

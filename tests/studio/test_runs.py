@@ -221,3 +221,43 @@ def test_a_run_of_a_thousand_nodes_opens(page, api, start, shape):
     region(page, "Timeline").press("End")
     region(page, "Timeline").locator('[aria-posinset="1000"] button').click()
     expect(region(page, "Graph").get_by_role("button", pressed=True)).to_be_in_viewport()
+
+
+@pytest.mark.parametrize(("choice", "charges"), [("Restart", 2), ("Continue", 1)])
+def test_resuming_after_a_cleanup_asks_how(page, api, watch, refusals, choice, charges):
+    refusals.add(409)
+    nodes = n("t", "try_catch"), n("charge", "merge"), n("ask", "wait_for_event", eventType="go"), n("tidy", "merge")
+    run = watch(flow(*nodes, edges="t:try>charge charge>ask t:finally>tidy"))
+    url = f"/api/executions/{run.id}"
+    expect_graph(page, "ask: waiting")
+    api.post(f"{url}/cancel")
+    button(page, "Resume").click()
+    page.get_by_role("radio", name=choice).check()
+    button(page, "Resume run").click()
+    expect_graph(page, "ask: waiting")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    finished = [event["nodeId"] for event in api.get(f"{url}/events").json() if event["type"] == "node.finished"]
+    assert finished.count("charge") == charges
+
+
+def test_a_canceled_run_shows_what_is_not_undone_and_the_events_that_nothing_took(page, api, watch):
+    ask = n("ask", "wait_for_event", eventType="approve-{{trigger}}", timeout="1h")
+    nodes = n("charge", "merge"), ask, n("refund", "fail", message="closed")
+    run = watch(flow(*nodes, edges="charge>ask charge:compensate>refund"), 42)
+    button(page, "ask: waiting").click()
+    expect(page.get_by_text("approve-42")).to_be_visible()
+    expect(page.get_by_text("Waits until")).to_be_visible()
+    api.post(f"/api/executions/{run.id}/signals", json={"type": "approve-41"})
+    api.post(f"/api/executions/{run.id}/cancel")
+    page.reload()
+    expect_run(page, "canceled")
+    expect(region(page, "Not undone")).to_have_text("charge is not undone, because refund failed: closed")
+    expect(shown(page, "Events that no node has taken")).to_contain_text("approve-41")
+
+
+def test_a_masked_secret_has_a_note(page, watch):
+    watch(flow(n("login", "set", value="{{env.STUDIO}}")))
+    expect(region(page, "Output")).to_contain_text("A secret in this value")
+    expect(region(page, "Input")).not_to_contain_text("A secret")
+    button(page, "login: succeeded").click()
+    expect(region(page, "Output")).to_contain_text("A secret in this value")

@@ -21,7 +21,8 @@ export function describeProgress({ done, total }: NonNullable<NodeSnapshot["prog
 
 export const NodeCard = memo(function NodeCard({ id, data: { node } }: NodeProps<CardNode>) {
   const { snapshots, selectedId, onSelect } = use(CardContext);
-  const { status, progress, attempts = 0 } = snapshots?.[id] ?? {};
+  const { status, progress, compensated, attempts = 0 } = snapshots?.[id] ?? {};
+  const state = compensated ? "compensated" : status;
   const reveal = useReveal();
   return (
     <>
@@ -29,8 +30,9 @@ export const NodeCard = memo(function NodeCard({ id, data: { node } }: NodeProps
       <button
         className="node-card"
         data-status={status}
+        data-compensated={compensated}
         title={nameOf(node)}
-        aria-label={status && `${nameOf(node)}: ${status}`}
+        aria-label={status && `${nameOf(node)}: ${state}`}
         aria-pressed={id === selectedId}
         onClick={() => onSelect(id)}
         onFocus={(event) => event.target.matches(":focus-visible") && reveal(id)}
@@ -39,7 +41,7 @@ export const NodeCard = memo(function NodeCard({ id, data: { node } }: NodeProps
         <span className="grow">
           <strong className="truncate">{nameOf(node)}</strong>
           <span className="caption">
-            <span className="truncate grow">{node.type}</span>
+            <span className="truncate grow">{compensated ? state : node.type}</span>
             {progress ? describeProgress(progress) : attempts > 1 && `${attempts} tries`}
           </span>
         </span>

@@ -8,7 +8,8 @@ type Size = { width: number; height: number };
 type Positions = Map<string, Position>;
 
 export const NODE_SIZE: Size = { width: 184, height: 56 };
-const GAP = { x: 64, y: 28 };
+/** The label "compensate" fits between two columns. */
+const GAP = { x: 88, y: 28 };
 /** Past this many nodes and edges dagre blocks the page for seconds, so plain columns stand in. */
 const DAGRE_LIMIT = 300;
 

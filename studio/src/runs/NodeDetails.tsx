@@ -17,6 +17,7 @@ interface Props {
   snapshot: NodeSnapshot;
   inputs: Json[];
   events: RunEvent[];
+  isMasked: boolean;
   onClose: () => void;
 }
 
@@ -25,8 +26,8 @@ function linesOf(events: RunEvent[], nodeId: string, types: RunEvent["type"][]):
   return own.map((event) => `${formatClock(event.timestamp)} ${describeEvent(event)}`).join("\n");
 }
 
-export function NodeDetails({ node, snapshot, inputs, events, onClose }: Props) {
-  const { error, traceback, childId, progress, outputs } = snapshot;
+export function NodeDetails({ node, snapshot, inputs, events, isMasked, onClose }: Props) {
+  const { error, traceback, childId, progress, outputs, eventType, wakeAt } = snapshot;
   const logs = useMemo(() => linesOf(events, node.id, ["node.log"]), [events, node]);
   const failures = useMemo(() => linesOf(events, node.id, ["node.retrying", "node.failed"]), [events, node]);
   return (
@@ -34,6 +35,9 @@ export function NodeDetails({ node, snapshot, inputs, events, onClose }: Props) 
       <Facts
         facts={{
           Status: <StatusBadge status={snapshot.status} />,
+          Compensated: snapshot.compensated && "Its work has been undone.",
+          "Waits for": eventType && <code>{eventType}</code>,
+          "Waits until": wakeAt && <DateTime time={wakeAt} />,
           Type: <code>{node.type}</code>,
           Attempts: String(snapshot.attempts),
           Started: snapshot.startedAt && <DateTime time={snapshot.startedAt} />,
@@ -47,7 +51,7 @@ export function NodeDetails({ node, snapshot, inputs, events, onClose }: Props) 
       {traceback && <TextBlock title="Traceback" text={traceback} />}
       {inputs.length === 1 && <JsonBlock title="Input" value={inputs[0]} />}
       {inputs.length > 1 && <JsonBlock title="Inputs" value={inputs} />}
-      {hasOutput(snapshot) && <JsonBlock title={outputs ? "Outputs" : "Output"} value={outputs ?? snapshot.output} />}
+      {hasOutput(snapshot) && <JsonBlock title={outputs ? "Outputs" : "Output"} value={outputs ?? snapshot.output} isMasked={isMasked} />}
       {logs && <TextBlock title="Logs" text={logs} />}
       {failures && <TextBlock title="Failed attempts" text={failures} />}
     </NodePanel>

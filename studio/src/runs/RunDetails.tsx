@@ -26,8 +26,16 @@ export function RunDetails({ run, onSelect }: { run: Snapshot; onSelect: (id: st
           {Object.hasOwn(run.nodes, error.nodeId) && <button onClick={() => onSelect(error.nodeId)}>Show the node</button>}
         </div>
       )}
-      <JsonBlock title="Input" value={run.input} />
-      {run.status === "succeeded" && <JsonBlock title="Output" value={run.output} />}
+      {error?.compensationErrors && (
+        <section className="notice warning failure" aria-label="Not undone">
+          {error.compensationErrors.map(({ compensates, nodeId, message }, index) => (
+            <p key={index}><strong>{compensates}</strong> is not undone, because <strong>{nodeId}</strong> failed: {message}</p>
+          ))}
+        </section>
+      )}
+      <JsonBlock title="Input" value={run.input} isMasked={run.masked?.includes("input")} />
+      {run.status === "succeeded" && <JsonBlock title="Output" value={run.output} isMasked={run.masked?.includes("output")} />}
+      {run.untakenEvents && <JsonBlock title="Events that no node has taken" value={run.untakenEvents} />}
       <p className="muted small">Select a node to see its input, output and logs.</p>
     </aside>
   );

@@ -1,11 +1,11 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { api } from "../api";
+import { api, ApiError } from "../api";
 import { links } from "../routes";
 import type { Snapshot, Workflow } from "../types";
 import { ErrorNotice } from "../ui/states";
 import { StatusBadge } from "../ui/StatusBadge";
-import { CancelDialog, SendEventDialog } from "./dialogs";
+import { CancelDialog, ResumeDialog, SendEventDialog } from "./dialogs";
 import { hasEnded } from "./status";
 
 interface Props {
@@ -18,6 +18,7 @@ interface Props {
 export function RunHeader({ run, workflow, isReconnecting, refresh }: Props) {
   const [dialog, setDialog] = useState<"cancel" | "event" | null>(null);
   const resume = useMutation({ mutationFn: () => api.resume(run.id), onSettled: () => refresh() });
+  const needsChoice = resume.error instanceof ApiError && resume.error.needs === "afterCleanup";
   const close = () => setDialog(null);
   return (
     <header className="row">
@@ -37,7 +38,7 @@ export function RunHeader({ run, workflow, isReconnecting, refresh }: Props) {
       {(run.status === "failed" || run.status === "canceled") && (
         <button className="primary" disabled={resume.isPending} onClick={() => resume.mutate()}>Resume</button>
       )}
-      <ErrorNotice error={resume.error} />
+      {needsChoice ? <ResumeDialog run={run} refresh={refresh} onClose={resume.reset} /> : <ErrorNotice error={resume.error} />}
       {run.waitingFor && <p className="notice warning">Waiting for {run.waitingFor.join("; ")}</p>}
       {dialog === "cancel" && <CancelDialog run={run} onClose={close} />}
       {dialog === "event" && <SendEventDialog run={run} workflow={workflow} onClose={close} />}

@@ -37,6 +37,7 @@ function LiveRun({ run, workflow, refresh }: { run: Snapshot; workflow: Workflow
   const edgeStates = useMemo(() => workflow.edges?.map(dataflow.stateOf), [workflow, dataflow]);
   const inputs = useMemo(() => (selectedId ? dataflow.inputsOf(selectedId) : []), [dataflow, selectedId]);
   const selected = workflow.nodes.find((node) => node.id === selectedId);
+  const isMasked = !!run.masked?.includes(`nodes.${selectedId}.output`);
 
   return (
     <div className="graph-page">
@@ -46,7 +47,7 @@ function LiveRun({ run, workflow, refresh }: { run: Snapshot; workflow: Workflow
         <Activity run={run} workflow={workflow} events={events} selectedId={selectedId} onSelect={select} />
       </div>
       {selected ? (
-        <NodeDetails key={selected.id} node={selected} snapshot={run.nodes[selected.id]!} inputs={inputs} events={events} onClose={() => select(null)} />
+        <NodeDetails key={selected.id} node={selected} snapshot={run.nodes[selected.id]!} inputs={inputs} events={events} isMasked={isMasked} onClose={() => select(null)} />
       ) : (
         <RunDetails run={run} onSelect={select} />
       )}

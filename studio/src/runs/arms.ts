@@ -1,5 +1,6 @@
-/** Which arms of which containers each node is in. */
-import { ARM_PER_EDGE, handleOf, THEN } from "../graph/edges";
+/** Which arms of which containers each node is in. A compensation counts as an arm of the node that it undoes. */
+import { handlesInParams } from "../editor/model/handles";
+import { ARM_PER_EDGE, COMPENSATE, handleOf, THEN } from "../graph/edges";
 import type { Workflow, WorkflowEdge } from "../types";
 
 export interface Arm {
@@ -7,11 +8,14 @@ export interface Arm {
   containerType: string;
   label: string;
   firstNode: string;
+  isCompensation: boolean;
 }
 
 const CONTAINERS = [...ARM_PER_EDGE, "branch", "try_catch", "loop"];
 
 export function structureOf({ nodes, edges = [] }: Workflow) {
+  // A case or a branch may be named "compensate", and is then an ordinary handle.
+  const namesakes = new Set(nodes.filter((node) => handlesInParams(node).includes(COMPENSATE)).map(({ id }) => id));
   const vertices = new Map(nodes.map(({ id, type }) => [id, { type, incoming: [] as WorkflowEdge[], outgoing: [] as WorkflowEdge[] }]));
   const vertex = (id: string) => vertices.get(id)!;
   const isContainer = (id: string) => CONTAINERS.includes(vertex(id).type);
@@ -19,9 +23,12 @@ export function structureOf({ nodes, edges = [] }: Workflow) {
   const armEntered = new Map<WorkflowEdge, Arm>();
   for (const edge of edges) {
     const { type, outgoing } = vertex(edge.source);
-    if (isContainer(edge.source) && handleOf(edge) !== THEN) {
-      const twin = ARM_PER_EDGE.includes(type) ? undefined : outgoing.find((other) => handleOf(other) === handleOf(edge));
-      armEntered.set(edge, twin ? armEntered.get(twin)! : { container: edge.source, containerType: type, label: handleOf(edge), firstNode: edge.target });
+    const label = handleOf(edge);
+    const isCompensation = label === COMPENSATE && !namesakes.has(edge.source);
+    if (isCompensation || (isContainer(edge.source) && label !== THEN)) {
+      const standsAlone = ARM_PER_EDGE.includes(type) && !isCompensation;
+      const twin = standsAlone ? undefined : outgoing.find((other) => handleOf(other) === label);
+      armEntered.set(edge, twin ? armEntered.get(twin)! : { container: edge.source, containerType: type, label, firstNode: edge.target, isCompensation });
     }
     outgoing.push(edge);
     vertex(edge.target).incoming.push(edge);

@@ -9,6 +9,7 @@ import { hasEnded, hasOutput } from "./status";
 export function dataflowOf(structure: Structure, run: Snapshot) {
   const node = (id: string) => run.nodes[id]!;
   const hasStarted = (id: string) => node(id).attempts > 0 && !["pending", "skipped"].includes(node(id).status);
+  const isOrdinaryArm = (edge: WorkflowEdge) => structure.armEntered(edge)?.isCompensation === false;
 
   function outputField(id: string, key: string): Json | undefined {
     const { output } = node(id);
@@ -26,7 +27,7 @@ export function dataflowOf(structure: Structure, run: Snapshot) {
     const { container, containerType, label } = arm;
     if (containerType === "try_catch") return label !== "catch" || outputField(container, "error") !== null;
     if (containerType !== "branch") return true;
-    const inward = structure.vertex(container).outgoing.filter((edge) => structure.armEntered(edge) && !structure.armsLeft(edge).length);
+    const inward = structure.vertex(container).outgoing.filter((edge) => isOrdinaryArm(edge) && !structure.armsLeft(edge).length);
     const taken = inward.find((edge) => hasStarted(edge.target));
     return taken ? structure.armEntered(taken) === arm : !inward.some((edge) => structure.armEntered(edge) === arm);
   }
@@ -62,8 +63,9 @@ export function dataflowOf(structure: Structure, run: Snapshot) {
 
   function valueOn(edge: WorkflowEdge): Json {
     const [source, arm] = [node(edge.source), structure.armEntered(edge)];
+    if (arm?.isCompensation) return source.output;
     if (!arm) return source.outputs ? (source.outputs[handleOf(edge)] ?? null) : source.output;
-    if (arm.containerType === "loop") return source.item;
+    if (arm.containerType === "loop") return source.item ?? null;
     if (arm.containerType === "try_catch" && arm.label === "catch") return { error: caughtBy(arm.container) };
     return inputsOf(arm.container)[0] ?? null;
   }

@@ -1,18 +1,18 @@
 import { Handle, type Node, type NodeProps, Position, useUpdateNodeInternals } from "@xyflow/react";
 import { memo, useEffect, useRef } from "react";
-import { MAIN } from "../../graph/edges";
+import { COMPENSATE, MAIN } from "../../graph/edges";
 import { nameOf } from "../../graph/NodeCard";
 import type { WorkflowNode } from "../../types";
 import { handleCaption } from "../model/handles";
 import { TypeBadge } from "../TypeBadge";
 
-export type CardNode = Node<{ node: WorkflowNode; handles: string[]; messages: string[] }, "card">;
+export type CardNode = Node<{ node: WorkflowNode; handles: string[]; offersCompensation: boolean; messages: string[] }, "card">;
 
 /** The canvas finds handles with selectors, which a quote in a user's label would break. */
 export const portOf = encodeURIComponent;
 export const handleAt = decodeURIComponent;
 
-function Card({ id, data: { node, handles, messages } }: NodeProps<CardNode>) {
+function Card({ id, data: { node, handles, offersCompensation, messages } }: NodeProps<CardNode>) {
   const isPlain = handles.length === 1 && handleCaption(node, handles[0]!) === MAIN;
   const port = (handle: string) => <Handle type="source" position={Position.Right} id={portOf(handle)} />;
   useRemeasuring(id, handles.join("\n"));
@@ -34,6 +34,9 @@ function Card({ id, data: { node, handles, messages } }: NodeProps<CardNode>) {
             {port(handle)}
           </div>
         ))}
+      {offersCompensation && (
+        <Handle type="source" position={Position.Bottom} id={COMPENSATE} className="editor-compensate" title="Drag to the node that undoes this one" />
+      )}
       {messages.length > 0 && (
         <div className="editor-node-problem" title={messages.join("\n")}>
           <span>{messages.length > 1 ? `${messages.length} problems: ${messages[0]}` : messages[0]}</span>

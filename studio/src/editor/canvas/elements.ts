@@ -1,10 +1,10 @@
 /** The IR as the canvas draws it. Nothing flows back from these, so the canvas's own keys stay out of the IR. */
 import type { Dimensions, Edge } from "@xyflow/react";
-import { handleOf } from "../../graph/edges";
+import { COMPENSATE, handleOf } from "../../graph/edges";
 import { nameOf } from "../../graph/NodeCard";
 import type { Workflow, WorkflowEdge } from "../../types";
 import { edgesOf } from "../model/edits";
-import { handlesOf } from "../model/handles";
+import { handlesOf, takesCompensation } from "../model/handles";
 import { type NodeTypes, positionOf } from "../model/placing";
 import type { Problem } from "../model/problems";
 import { type CardNode, portOf } from "./NodeCard";
@@ -41,6 +41,7 @@ export function cardsOf(workflow: Workflow, types: NodeTypes, problems: Problem[
   return workflow.nodes.map((node) => {
     // An edge on a handle that the node does not have is still drawn, so that it can be seen and removed.
     const handles = [...new Set([...handlesOf(node, types.get(node.type)), ...(outgoing.get(node.id) ?? []).map(handleOf)])];
+    const offersCompensation = takesCompensation(node, types.get(node.type)) && !handles.includes(COMPENSATE);
     const messages = (problemsByNode.get(node.id) ?? []).map((problem) => problem.message);
     return reuse<CardNode>(node, [handles, messages, sizes.get(node.id), selected.has(node.id)], {
       id: node.id,
@@ -49,7 +50,7 @@ export function cardsOf(workflow: Workflow, types: NodeTypes, problems: Problem[
       measured: sizes.get(node.id),
       selected: selected.has(node.id),
       ariaLabel: [nameOf(node), node.type, ...messages].join(", "),
-      data: { node, handles, messages },
+      data: { node, handles, offersCompensation, messages },
     });
   });
 }

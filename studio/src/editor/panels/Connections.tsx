@@ -1,16 +1,17 @@
 import { useState } from "react";
-import { handleOf } from "../../graph/edges";
+import { COMPENSATE, handleOf } from "../../graph/edges";
 import { nameOf } from "../../graph/NodeCard";
 import type { WorkflowEdge, WorkflowNode } from "../../types";
 import { useEditor } from "../context";
 import { connect, edgesOf, remove } from "../model/edits";
-import { handleCaption, handlesOf } from "../model/handles";
+import { handleCaption, handlesOf, takesCompensation } from "../model/handles";
 
 /** A node's edges, for those who do not drag. */
 export function Connections({ node }: { node: WorkflowNode }) {
   const { draft, workflow, types } = useEditor();
   const [chosen, setChosen] = useState({ handle: "", target: "" });
   const handles = handlesOf(node, types.get(node.type));
+  if (takesCompensation(node, types.get(node.type))) handles.push(COMPENSATE);
   const others = new Map(workflow.nodes.filter(({ id }) => id !== node.id).map((other) => [other.id, nameOf(other)]));
   const handle = handles.includes(chosen.handle) ? chosen.handle : handles[0];
   const target = others.has(chosen.target) ? chosen.target : "";

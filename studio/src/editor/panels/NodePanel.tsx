@@ -7,7 +7,7 @@ import { Field } from "../form/Field";
 import { ObjectFields } from "../form/ObjectFields";
 import { captionOf, type Schema } from "../form/schema";
 import { changeId, remove, replaceNode, withKey } from "../model/edits";
-import { namesAHandle } from "../model/handles";
+import { namesAHandle, onlyWaits } from "../model/handles";
 import { Connections } from "./Connections";
 import { Section } from "./Section";
 import { NODE_SECTIONS } from "./settingsSchemas";
@@ -27,6 +27,7 @@ export function NodePanel({ node }: { node: WorkflowNode }) {
   const hasOtherMajor = !!type && !!node.version && parseInt(node.version) !== parseInt(type.version);
   const offersVersion = hasOtherMajor || own.some(({ path }) => path === "version");
   const takesAnyParams = !type || !!type.params.additionalProperties;
+  const isOffered = (key: string) => key !== "shield" || key in config || !onlyWaits(node);
 
   const set = (key: string, value: unknown) => draft.edit((now) => replaceNode(now, node, withKey(node, key, value)), `${node.id} ${key}`);
 
@@ -82,7 +83,7 @@ export function NodePanel({ node }: { node: WorkflowNode }) {
       </Section>
       {Object.entries(NODE_SECTIONS).map(([title, fields]) => (
         <Section key={title} title={title} startsOpen={Object.keys(fields).some((key) => key in config)}>
-          {Object.entries(fields).map(([key, schema]) => (
+          {Object.entries(fields).filter(([key]) => isOffered(key)).map(([key, schema]) => (
             <Field key={key} label={captionOf(key)} schema={schema} path={`config.${key}`} value={config[key]} onChange={(value) => setConfig(key, value)} />
           ))}
         </Section>

@@ -25,6 +25,7 @@ const failure: Record<string, Schema> = {
   },
   timeout: { ...duration, description: "For each attempt." },
   continueOnError: { type: "boolean", default: false },
+  shield: { type: "boolean", default: false, description: "Once started, it finishes through a cancel or another node's failure. A node with a compensation always does." },
 };
 
 export const NODE_SECTIONS = { "Retries and timeout": failure, "Queue and limits": flowControl };
