@@ -17,6 +17,7 @@ import types
 from collections.abc import Callable, Coroutine, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import Context
 from queue import Empty, SimpleQueue
 from typing import Any, ClassVar, NoReturn, TypeVar, cast
 
@@ -28,8 +29,11 @@ from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import Unavailable
 from edgewise.orchestrator.state.claims import hand_back
 from edgewise.orchestrator.state.connection import Connection
+from edgewise.workers.home_thread import HomeThread
+from edgewise.workers.isolation import in_own_context
 from edgewise.workers.options import GRACE_SECONDS
 from edgewise.workers.processes import Parent
+from edgewise.workers.programs import Programs, current_programs
 from edgewise.workers.shared_loop import SharedLoop, owner
 
 T = TypeVar("T")
@@ -63,7 +67,7 @@ class Job:
 
     def interruptibly(self, call: Call, work: Callable[[Call], T]) -> T:
         self.call = call
-        return work(call)
+        return in_own_context(work, call)
 
     def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
         results: list[T] = []
@@ -87,6 +91,8 @@ class Job:
         call = self.call
         assert call
         owner.set(self.pid)
+        programs = Programs()
+        current_programs.set(programs)
         self._waits_since, self.is_waiting = time.monotonic(), True
         self._pool.set_backstop(call.clock.due)
         self._pool.loop.call_soon(start)
@@ -96,12 +102,13 @@ class Job:
             self._options["timeout_callback"](True, self._options["soft_timeout"])
         elif news == _STOP and call.watches_for_cancel:
             news = self._next(GRACE_SECONDS)
+            programs.end()
         if news == _DONE:
             call.clock.excuse(time.monotonic() - self._ended_at)  # Other threads may have kept this one waiting.
         elif news == _WITHDRAWN:
             call.is_postponed = True
         else:
-            self._cancel(call)
+            self._cancel(call, programs)
         self.is_waiting = False
         if not results:
             raise errors[0] if errors else asyncio.CancelledError()
@@ -145,12 +152,14 @@ class Job:
             coroutine.close()
         raise asyncio.CancelledError
 
-    def _cancel(self, call: Call) -> None:
+    def _cancel(self, call: Call, programs: Programs) -> None:
         loop = self._pool.loop
         if self._unstarted.acquire(blocking=False):
             return
         loop.call_soon(self._cancel_task)
-        if self._ends_within(GRACE_SECONDS):
+        has_ended = self._ends_within(GRACE_SECONDS)
+        programs.end()  # Only now, so that the node could stop them in its own way.
+        if has_ended:
             return
         self._is_dropped = True
         loop.call_soon(self._cancel_task)
@@ -186,11 +195,14 @@ class AsyncPool(BasePool):  # type: ignore[misc]
     engine: ClassVar[Engine]
     hasty: ClassVar[Connection]
     parent: ClassVar[Parent]
+    home: ClassVar[HomeThread]
+    context: ClassVar[Context]
+    """The context variables as the import of the user's code left them."""
     helper_threads: ClassVar[type[ThreadPoolExecutor]] = ThreadPoolExecutor
 
     def on_start(self) -> None:
         # For DNS and to_thread. The usual few threads would be used up by nodes that block in them.
-        self.loop = SharedLoop(self.helper_threads(2 * self.limit, "to_thread"))
+        self.loop = SharedLoop(self.home, self.helper_threads(2 * self.limit, "to_thread"))
         self._threads = ThreadPoolExecutor(self.limit, "task")
         self._jobs: dict[int, Job] = {}
         self._pids = itertools.count(-2, -1)  # Celery tells jobs apart by pid. No process has these.
@@ -216,7 +228,7 @@ class AsyncPool(BasePool):  # type: ignore[misc]
             finally:
                 del self._jobs[pid]
 
-        self._threads.submit(run)
+        self._threads.submit(self.context.copy().run, run)
 
     def terminate_job(self, pid: int, signal: Any = None) -> None:
         if job := self._jobs.get(pid):

@@ -5,12 +5,14 @@ from typing import Any
 from urllib.parse import quote
 
 import celery
+from celery.app.log import Logging
 from celery.loaders.base import BaseLoader
 from kombu import pools
 from redis.connection import SSLConnection, parse_url
 
 from edgewise.orchestrator.state.sentinel import SCHEME, SentinelUrl
 from edgewise.workers.broker import BrokerConnection
+from edgewise.workers.environment import environment_restored
 
 TASK_NAME = "edgewise.node"
 
@@ -19,12 +21,22 @@ class _Loader(BaseLoader):  # type: ignore[misc]
     def read_configuration(self, env: str = "") -> dict[str, Any]:
         return {}
 
+    def import_default_modules(self) -> list[Any]:
+        """It has none, and the signal that goes with them is sent as the nodes are loaded."""
+        return []
+
+
+class _Logging(Logging):  # type: ignore[misc]
+    def setup(self, *args: Any, **options: Any) -> Any:
+        with environment_restored():  # Celery notes its settings there, where a node's programs would find them.
+            return super().setup(*args, **options)
+
 
 class App(celery.Celery):  # type: ignore[misc]
     """Leaves to the user's own app all that Celery shares: the CELERY_* variables, `current_app` and their tasks."""
 
     def __init__(self, redis_url: str) -> None:
-        super().__init__("edgewise", loader=_Loader, fixups=[], set_as_current=False)
+        super().__init__("edgewise", loader=_Loader, log=_Logging, fixups=[], set_as_current=False)
         self.backend_cls = "disabled"
         self._broker_url, tls, transport_options = _broker(redis_url)
         self.conf.update(

@@ -6,7 +6,8 @@ Celery's limits count from the start of a task. They would also hit a child that
 import math
 import mmap
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from celery.concurrency import prefork
 from celery.concurrency.asynpool import AsynPool
@@ -47,6 +48,12 @@ class ProcessPool(prefork.TaskPool):  # type: ignore[misc]
     """Celery's prefork pool, whose limits wait until a child's node is really due."""
 
     Pool = _Children
+    start_child: ClassVar[Callable[[], None]]
+
+    def on_start(self) -> None:
+        # Celery calls this before it sends worker_process_init, so handlers that it imports hear of that too.
+        self.app.loader.on_worker_process_init = ProcessPool.start_child
+        super().on_start()
 
     def overdue_children(self, seconds: float) -> list[int]:
         pids = [child.pid for child in list(self._pool._pool) if child.pid]

@@ -1,13 +1,13 @@
 """The process of one lane: a Celery worker with the users' nodes loaded. The supervisor runs this module."""
 
 import gc
-import logging
 import multiprocessing
 import os
 import socket
 import sys
 import tempfile
 import warnings
+from contextvars import copy_context
 from functools import partial
 from typing import Any, cast
 
@@ -16,11 +16,8 @@ from celery.exceptions import SecurityWarning
 from celery.worker import state
 from celery.worker.consumer import Consumer
 
-from edgewise.nodes.catalog import django_setup
-from edgewise.nodes.catalog.known import declared_by_pin, deployment_catalog
-from edgewise.nodes.catalog.loading import load_nodes
-from edgewise.nodes.catalog.own import user_types
-from edgewise.nodes.catalog.published import publish, records_of
+from edgewise.nodes.catalog.known import deployment_catalog
+from edgewise.nodes.catalog.published import publish
 from edgewise.nodes.web.addresses import current_rule
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.errors import EdgewiseError
@@ -33,27 +30,31 @@ from edgewise.workers.async_lane import ASYNC_GRACE_SECONDS, TASKS_AT_ONCE, Asyn
 from edgewise.workers.celery_app import App
 from edgewise.workers.coexisting import TheirApp, hide_from_their_handlers
 from edgewise.workers.deadlines import ProcessPool
+from edgewise.workers.home_thread import HomeThread
 from edgewise.workers.logs import set_up_logging
+from edgewise.workers.multiprocess import prepare_forking, prepare_spawning
 from edgewise.workers.options import GRACE_SECONDS, WorkerOptions
 from edgewise.workers.output import mask_output, with_output_ended
 from edgewise.workers.oversight import Overseer
 from edgewise.workers.process_lane import ProcessRuntime, prepare_child
 from edgewise.workers.processes import Parent, kill_session
+from edgewise.workers.programs import watch_popen
+from edgewise.workers.project import Project, load_project
 from edgewise.workers.queues import LOOK_SECONDS, FollowedQueues
 from edgewise.workers.receiving import finish_receiving, receive_in_batches
+from edgewise.workers.sharing import Sharing
 from edgewise.workers.task import NodeTask, RuntimeFor
 
 
-def build_worker(options: WorkerOptions, lane: Lane, name: str, parent: Parent) -> Any:
+def build_worker(options: WorkerOptions, lane: Lane, name: str, parent: Parent, project: Project) -> Any:
     # A task holds a result that would be lost if it gave up on Redis. The main process must not stall, so it does.
     connection = Connection(options.redis_url, patience=float("inf"))
     hasty = Connection(options.redis_url, patience=0)
     engine = Engine(connection, options.database_url, partial(deployment_catalog, connection))
-    queues = options.queues or sorted({DEFAULT_QUEUE, *(each.queue for each in user_types.values() if each.queue)})
-    types = records_of(user_types.values())
-    if publish(connection, types):
+    queues = options.queues or sorted({DEFAULT_QUEUE, *project.queues})
+    if publish(connection, project.types):
         engine.workflows.compile_again()
-    presence = Worker(name, queues, sorted(declared_by_pin()))
+    presence = Worker(name, queues, project.pins)
     followed = FollowedQueues(hasty, lane, presence, takes_all=not options.queues)
     runtime_for: RuntimeFor
     pool: type
@@ -66,10 +67,9 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str, parent: Parent) 
         multiprocessing.current_process()._config["tempdir"] = tempfile.gettempdir()  # type: ignore[attr-defined]
         runtime_for = ProcessRuntime(engine).for_task
         pool, concurrency, grace = ProcessPool, options.concurrency or os.cpu_count() or 1, GRACE_SECONDS
-    if django_setup.is_set_up():
-        from edgewise.workers.django_connections import ClosingThreads, close_before_forking, with_fresh_connections
+    if project.uses_django:
+        from edgewise.workers.django_connections import ClosingThreads, with_fresh_connections
 
-        close_before_forking()
         runtime_for = with_fresh_connections(runtime_for, keeps_thread=lane == "process")
         AsyncPool.helper_threads = ClosingThreads
     task = NodeTask(engine, lane, options.slice_ms, with_output_ended(runtime_for))
@@ -78,7 +78,7 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str, parent: Parent) 
         name,
         options.slice_ms,
         grace,
-        types,
+        project.types,
         presence,
     )
     task.Request = overseer.request_class()
@@ -119,17 +119,34 @@ def build_worker(options: WorkerOptions, lane: Lane, name: str, parent: Parent) 
     )
 
 
-def load_project(options: WorkerOptions, lane: Lane) -> None:
-    hide_from_their_handlers()
+def load_for_children(options: WorkerOptions, parent: Parent) -> Project:
     their_app = TheirApp()
-    if lane == "process":  # Now, so that these come before the user's handlers.
-        signals.worker_process_init.connect(prepare_child)
-        signals.worker_process_init.connect(their_app.restore, weak=False)
-    load_nodes(options.nodes)
-    their_app.adopt()
-    logging.getLogger("edgewise.worker").disabled = False  # By default, dictConfig() disables the loggers before it.
-    if lane == "async":  # It has no children, and runs nodes itself.
-        signals.worker_process_init.send(sender=None)
+    sharing = Sharing(options, parent, their_app)
+
+    def start_child() -> None:
+        prepare_child()
+        sharing.load_in_child()
+
+    ProcessPool.start_child = start_child
+    signals.worker_process_init.connect(their_app.restore, weak=False)  # Now, so that it comes before the user's.
+    return sharing.load_in_lane()
+
+
+def load_for_loop(options: WorkerOptions) -> Project:
+    def load() -> Project:
+        project = load_project(options.nodes, TheirApp())
+        if project.uses_django:
+            from edgewise.workers.django_connections import close_before_forking
+
+            close_before_forking()  # No node would use this thread's connections.
+        signals.worker_process_init.send(sender=None)  # This lane has no children, and runs nodes itself.
+        AsyncPool.context = copy_context()
+        return project
+
+    prepare_forking()
+    watch_popen()
+    AsyncPool.home = HomeThread()
+    return AsyncPool.home.call(load)
 
 
 def main() -> None:
@@ -143,8 +160,10 @@ def main() -> None:
     warnings.simplefilter("ignore", SecurityWarning)  # It is about root and pickle, which this app does not accept.
     try:
         current_rule()
-        load_project(options, lane)
-        worker = build_worker(options, lane, name, parent)
+        hide_from_their_handlers()
+        prepare_spawning(options.nodes)
+        project = load_for_loop(options) if lane == "async" else load_for_children(options, parent)
+        worker = build_worker(options, lane, name, parent, project)
     except EdgewiseError as error:
         parent.report(error)
         sys.exit(1)

@@ -29,7 +29,7 @@ class WorkerOptions:
         """The URLs may hold passwords, which a command line would show to every user of the machine."""
         # A Client() in a node must join this worker's deployment, also where the shell names another.
         deployment = {"EDGEWISE_REDIS_URL": self.redis_url, "EDGEWISE_DATABASE_URL": self.database_url}
-        return {**os.environ, **deployment, _VARIABLE: json.dumps(asdict(self)), "PYTHONUNBUFFERED": "1"}
+        return {**os.environ, **deployment, _VARIABLE: json.dumps(asdict(self))}
 
     @classmethod
     def inherited(cls) -> "WorkerOptions":

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import multiprocessing
 import os
 import signal
 from collections.abc import Callable, Coroutine, Iterator
@@ -15,6 +14,9 @@ from celery.exceptions import SoftTimeLimitExceeded
 from edgewise.nodes.attempts.call import Call
 from edgewise.orchestrator.engine import Engine
 from edgewise.workers.deadlines import set_deadline
+from edgewise.workers.isolation import in_own_context
+from edgewise.workers.leftovers import reseed
+from edgewise.workers.multiprocess import prepare_forking
 from edgewise.workers.processes import kill_group
 
 T = TypeVar("T")
@@ -30,11 +32,12 @@ def _ignore(*_: Any) -> None:
     """Unlike SIG_IGN, this is not handed on to the programs that a node runs."""
 
 
-def prepare_child(**_: Any) -> None:
+def prepare_child() -> None:
     set_deadline(os.getpid(), math.inf)  # An earlier child may have had this pid.
     os.setpgid(0, 0)  # So that a node's subprocesses can be killed with it.
-    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
-    multiprocessing.current_process()._config["daemon"] = False  # type: ignore[attr-defined]  # So it may have some.
+    signal.signal(signal.SIGINT, _ignore)
+    prepare_forking()
+    reseed()
 
 
 class ProcessRuntime:
@@ -50,6 +53,7 @@ class ProcessRuntime:
         signal.signal(signal.SIGUSR1, self._on_soft_limit)
         signal.signal(CANCEL_SIGNAL, self._on_terminate)
         signal.signal(signal.SIGTERM, _ignore)
+        signal.signal(signal.SIGINT, _ignore)
         try:
             yield self
         finally:
@@ -60,7 +64,7 @@ class ProcessRuntime:
         self._set_deadline(call.clock.due)
         try:
             self._call = call
-            return work(call)
+            return in_own_context(work, call)
         finally:
             self._call = None
             if self._is_terminated:

@@ -23,7 +23,7 @@ class Subprocess:
         self._reports = b""
         lifeline, self._lifeline = os.pipe()
         # -P keeps the current folder off the path, where a user's file could hide a module that we import.
-        command = [sys.executable, "-P", "-m", module, *arguments, str(lifeline), str(writer)]
+        command = [sys.executable, "-P", "-u", "-m", module, *arguments, str(lifeline), str(writer)]
         self.process = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
@@ -72,7 +72,8 @@ class Parent:
 
     def __init__(self, when_gone: Callable[[], None]) -> None:
         lifeline, self._report = map(int, sys.argv[-2:])
-        for pipe in (lifeline, self._report):
+        self._pipes = (lifeline, self._report)
+        for pipe in self._pipes:
             os.set_inheritable(pipe, False)
 
         def watch() -> None:
@@ -80,6 +81,10 @@ class Parent:
             when_gone()
 
         threading.Thread(target=watch, name="lifeline", daemon=True).start()
+
+    def keep_across_exec(self) -> None:
+        for pipe in self._pipes:
+            os.set_inheritable(pipe, True)
 
     def report(self, failure: Exception | None = None) -> None:
         self._say(str(failure).encode("unicode_escape") if failure else _READY)
@@ -98,16 +103,31 @@ def kill_group(pid: int) -> None:
         os.killpg(pid, signal.SIGKILL)
 
 
+def kill_groups(groups: set[int]) -> None:
+    """Only those in this session, since the number of a group that has ended may be a stranger's by now."""
+    alive = set()
+    for pid in _members(os.getsid(0)):
+        with suppress(OSError):
+            alive.add(os.getpgid(pid))
+    for group in groups & alive:
+        kill_group(group)
+
+
 def kill_session(leader: int) -> None:
     """Kills every process in the session, ending with this one if it is a member."""
+    kill_others(leader)
+    if os.getsid(0) == leader:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def kill_others(leader: int) -> None:
+    """Kills every process in the session but this one."""
     killed = {os.getpid()}
     while found := set(_members(leader)) - killed:  # Again, in case one was forking.
         for pid in sorted(found, key=lambda pid: pid != leader):
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, signal.SIGKILL)
         killed |= found
-    if os.getsid(0) == leader:
-        os.kill(os.getpid(), signal.SIGKILL)
 
 
 def _members(session: int) -> Iterator[int]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import ctypes
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,23 +9,24 @@ from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import uvloop
+from edgewise.workers.home_thread import HomeThread
+from edgewise.workers.programs import WatchedLoop
 
 owner: ContextVar[int | None] = ContextVar("owner", default=None)
 """The number of the job that the asyncio tasks made in this context work for."""
 
 
 class SharedLoop:
-    def __init__(self, helper_threads: ThreadPoolExecutor) -> None:
-        self._loop = uvloop.new_event_loop()
+    def __init__(self, home: HomeThread, helper_threads: ThreadPoolExecutor) -> None:
+        self._loop = WatchedLoop()
         self._loop.set_default_executor(helper_threads)
         self._loop.set_task_factory(self._new_task)
         self.call_soon = self._loop.call_soon_threadsafe
         self._owners: WeakKeyDictionary[asyncio.Task[Any], int | None] = WeakKeyDictionary()
         self._asked_at: float | None = None
         self._last_seen: asyncio.Task[Any] | None = None
-        self._thread = threading.Thread(target=self._run, name="loop", daemon=True)
-        self._thread.start()
+        self._thread = home.thread
+        home.start(self._run)
 
     def _run(self) -> None:
         while True:

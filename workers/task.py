@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import copy_context
+from functools import cached_property
 from typing import Any
 
 import celery
@@ -15,6 +16,7 @@ from celery.app import pop_current_task, push_current_task
 
 from edgewise.nodes.attempts.call import Runtime
 from edgewise.nodes.catalog.known import declared_by_pin
+from edgewise.nodes.declaring.types import Declared
 from edgewise.nodes.running.jobs import LacksType, prepare
 from edgewise.orchestrator.engine import Engine
 from edgewise.orchestrator.planning.behaviour import Lane
@@ -43,9 +45,17 @@ class NodeTask(celery.Task):  # type: ignore[misc]
     def __init__(self, engine: Engine, lane: Lane, slice_ms: int, runtime_for: RuntimeFor) -> None:
         self._connection, self._values = engine.live.connection, engine.values
         self._lane, self._slice, self._runtime_for = lane, slice_ms / 1000, runtime_for
-        self._types, self._failures = declared_by_pin(), itertools.count(1)
+        self._failures = itertools.count(1)
+
+    @cached_property
+    def _types(self) -> dict[str, Declared]:
+        """Not before the first task, since a child may import the nodes for itself."""
+        return declared_by_pin()
+
+    @cached_property
+    def _profile(self) -> str:
         lanes = sorted((name, each.lane) for name, each in self._types.items())
-        self._profile = hashlib.sha256(repr((lane, lanes)).encode()).hexdigest()[:8]
+        return hashlib.sha256(repr((self._lane, lanes)).encode()).hexdigest()[:8]
 
     def run(self, *args: Any) -> Any:
         pop_current_task()  # Or the tasks that a node sends would name this one as their parent.

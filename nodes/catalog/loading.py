@@ -1,5 +1,6 @@
 """Importing users' node types from files, modules and entry points."""
 
+import hashlib
 import importlib
 import importlib.util
 import os
@@ -21,10 +22,12 @@ from edgewise.orchestrator.values.masking import mask
 ENTRY_POINT_GROUP = "edgewise.nodes"
 _loading: list[str] = []
 _module_names: dict[str, str] = {}
+_unguarded: set[Path] = set()
 
 
 class _ReachedMainProgram(BaseException):
-    pass
+    def __init__(self) -> None:
+        self.modules = dict(sys.modules)
 
 
 def stop_if_loading() -> None:
@@ -52,8 +55,8 @@ def load_nodes(sources: Iterable[str]) -> None:
 def load_file(source: str) -> ModuleType:
     """Loads it as `load_nodes` does, and returns its module."""
     load_nodes([source])
-    if name := _module_names.get(source):
-        return sys.modules[name]
+    if Path(source).expanduser().resolve() not in _unguarded:
+        return sys.modules[_module_names[source]]
     raise ConfigurationError(f'{source} starts Edgewise as it is imported; put that under `if __name__ == "__main__":`')
 
 
@@ -80,8 +83,10 @@ def _load_entry_points() -> None:
 def _load(source: str, action: Callable[[], object]) -> None:
     _loading.append(source)
     try:
-        with suppress(_ReachedMainProgram):
-            action()
+        action()
+    except _ReachedMainProgram as reached:
+        sys.modules.update(reached.modules)  # Python has dropped the script, where pickle looks for its functions.
+        _unguarded.add(Path(source).expanduser().resolve())
     except (Exception, SystemExit) as error:
         raise ConfigurationError(mask(f"cannot load nodes from {source}: {_explain(error)}")) from None
     finally:
@@ -138,7 +143,7 @@ def _import_file(source: str) -> None:
     if spec and spec.origin and Path(spec.origin).resolve() == path:
         importlib.import_module(name)
     else:  # Its name cannot be imported, as with my-nodes.py, or means another module, as with queue.py.
-        name = f"_edgewise_nodes_{abs(hash(path))}"
+        name = f"_edgewise_nodes_{hashlib.sha256(bytes(path)).hexdigest()[:16]}"  # The same in every process.
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         SourceFileLoader(name, str(path)).exec_module(module)
