@@ -149,10 +149,10 @@ class Call(Context):
     def _follow(self, path: Path) -> Any:
         value = self.root(path.root, path.by_name)
         if value is NO_OUTPUT:
-            return path.follow(None) if path.in_code else None
+            return path.follow(None) if path.in_code else path.or_fallback(None)
         if value is env() and path.steps and path.steps[0].key not in value:
             if path.in_code or any(step.optional for step in path.steps[:2]):
-                return None
+                return path.or_fallback(None)
             name = path.steps[0].key
             cause = f"{PREFIX}{name} is not set on the worker, nor is {VAR_PREFIX}{name}"
             raise ExpressionError(f"{{{{env.{name}}}}} has no value: {cause}")

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
+from edgewise.nodes.expressions.fallbacks import with_optional_paths
 from edgewise.nodes.expressions.scripts import Plain, Sandboxed, Script
 from edgewise.nodes.expressions.terms import Expression, Items, Lookup, Members, Part, constant, joined
 from edgewise.nodes.sandbox.compiling import compile_code
@@ -64,7 +65,7 @@ class Compiler:
         if path := parse_path(hole.source, self.node_ids):
             self.refer(path, hole.text, place)
             return Lookup(path)
-        return self.sandboxed(hole.source, place, shown=hole.text)
+        return self.sandboxed(with_optional_paths(hole.source, self.node_ids), place, shown=hole.text)
 
     def code_field(self, source: Any, place: Place, own_names: Collection[str] = ()) -> Script:
         """A JavaScript expression. A value that is not text is JSON with templates, as in any other param."""
@@ -77,7 +78,7 @@ class Compiler:
         with suppress(UnclosedHole):
             match list(split(text, self.node_ids)):
                 case [Hole(inside, _)]:  # Braces around all of it are needless, and harmless.
-                    source, is_bare = inside, False
+                    source, is_bare = with_optional_paths(inside, self.node_ids), False
         path = parse_path(source, self.node_ids)
         if not path or path.root in own_names or (is_bare and not _PROPERTY_CHAIN.fullmatch(text)):
             return self.sandboxed(text if path else source, place, own_names=own_names)
@@ -85,8 +86,7 @@ class Compiler:
             self._refer_by_identifier(path.root, place, required=self._names_a_node(path.root))
         else:
             self._refer_in_code(path, place)
-        steps = [step._replace(optional=step.optional or not is_bare) for step in path.steps[:1]]
-        return Plain(Lookup(replace(path, steps=(*steps, *path.steps[1:]), in_code=True)))
+        return Plain(Lookup(replace(path, in_code=is_bare)))
 
     def sandboxed(
         self,
@@ -125,7 +125,7 @@ class Compiler:
     def _refer_in_code(self, path: Path, place: Place) -> None:
         text = f"{{{{{path.text}}}}}"
         self.refer(path, text, place)
-        if path.hint and path.steps:  # In code a missing key is no error, so the mistake would go unnoticed.
+        if path.hint and path.steps:  # Where the path is optional, the mistake would go unnoticed.
             message = f'{text} is ambiguous: for a key, write ["{path.steps[-1].key}"]{path.hint}'
             self.problems.append(Problem("invalid_expression", place, message))
 

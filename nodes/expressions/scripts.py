@@ -1,14 +1,15 @@
 """Code fields as nodes use them. A literal or a lone path needs no sandbox, which is faster and frees its lane."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 from edgewise.nodes.attempts.call import NO_OUTPUT, Call
+from edgewise.nodes.errors import ExpressionError
 from edgewise.nodes.expressions.filling import Draft, Filling, Term
 from edgewise.nodes.expressions.pruning import keys_used, may_assign, pruned
 from edgewise.nodes.expressions.terms import Expression
-from edgewise.nodes.sandbox.interface import Code, FetchRequest, FetchResponse
+from edgewise.nodes.sandbox.interface import WITHOUT_OUTPUT, Code, FetchRequest, FetchResponse, Host, MissingPath
 from edgewise.orchestrator.planning.bindings import RESERVED, SUPPLIED
 
 EXPRESSION_SECONDS = 10.0
@@ -57,25 +58,42 @@ class Sandboxed(Script):
         return filling.result_text(self.value(filling.call), self._source)
 
     def value(self, call: Call, locals: Locals = NO_LOCALS) -> Any:
-        return self.code.run(self._variables(call, locals), _Host(call), self._seconds(call))
+        return self._run(self.code.run, call, locals)
 
     def test(self, call: Call, locals: Locals = NO_LOCALS) -> bool:
-        return self.code.test(self._variables(call, locals), _Host(call), self._seconds(call))
+        return bool(self._run(self.code.test, call, locals))
+
+    def _run(self, run: Callable[[Locals, Host, float], Any], call: Call, locals: Locals) -> Any:
+        try:
+            return run(self._variables(call, locals), _Host(call), self._seconds(call))
+        except MissingPath as missing:
+            # The code was handed only some keys. Following the path here fails with a message that lists all.
+            for path in self.code.paths:
+                if path.text == missing.text and not path.fallback and path.root not in locals:
+                    call.follow(path, shared=True)
+            raise ExpressionError(missing) from None
 
     def _seconds(self, call: Call) -> float:
         seconds = call.job.timeout_ms / 1000
         return min(seconds, EXPRESSION_SECONDS) if self._is_expression else seconds
 
     def _variables(self, call: Call, locals: Locals) -> dict[str, Any]:
-        variables = {}
+        variables, without_output = {}, []
         for name, keys in self._keys_handed.items():
             if name in locals:
                 variables[name] = locals[name]
             elif name == "$node":
-                outputs = {each: _or_null(call.root(each, True)) for each in call.job.node_names}
+                outputs = {each: call.root(each, True) for each in call.job.node_names}
+                without_output += [f"$node.{each}" for each, output in outputs.items() if output is NO_OUTPUT]
+                outputs = {each: _or_null(output) for each, output in outputs.items()}
                 variables[name] = pruned(outputs, keys, self._by_index)
             elif name in call.job.names or name in SUPPLIED or name in RESERVED:
-                variables[name] = pruned(_or_null(call.root(name)), keys, self._by_index)
+                value = call.root(name)
+                if value is NO_OUTPUT:
+                    without_output.append(name)
+                variables[name] = pruned(_or_null(value), keys, self._by_index)
+        if without_output and self.code.paths:
+            variables[WITHOUT_OUTPUT] = without_output
         return variables
 
 

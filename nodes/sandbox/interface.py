@@ -8,6 +8,8 @@ from typing import Any, Protocol, Self, TypeVar
 from edgewise.orchestrator.definitions.paths import Path
 
 T = TypeVar("T")
+WITHOUT_OUTPUT = "$withoutOutput"
+"""A variable that lists those which are null because their node has no output, as "id" or "$node.name"."""
 
 
 class CodeSyntaxError(ValueError):
@@ -25,6 +27,14 @@ class CodeError(Exception):
         super().__init__(message)
         self.type_name = type_name
         self.stack = stack
+
+
+class MissingPath(LookupError):
+    """Code evaluated a `{{path}}` that has no value."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(f"{{{{{text}}}}} has no value")
+        self.text = text
 
 
 @dataclass

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from edgewise.orchestrator.definitions.paths import Path, parse_path
+from edgewise.orchestrator.definitions.paths import Path, parse_path_with_fallback
 
 _BRACES = re.compile(rb"""\{\{((?:[^{}"']|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')*+)\}\}""")
 
@@ -27,7 +27,7 @@ def find_placeholders(source: bytes, node_ids: Container[str]) -> list[Placehold
     """All text that has the shape of a `{{path}}`, even in comments: only a parser can tell those apart."""
     found, position = [], 0
     while match := _BRACES.search(source, position):
-        path = parse_path(match[1].decode(), node_ids)
+        path = parse_path_with_fallback(match[1].decode(), node_ids)
         if path:
             found.append(Placeholder(match.start(), match.end(), path, "\n" * match[0].count(b"\n")))
         position = match.end() if path else match.start() + 1

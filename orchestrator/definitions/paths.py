@@ -1,8 +1,9 @@
 """Paths such as `orders.results[0]?.id`: the expressions that need no JavaScript."""
 
+import json
 import re
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 _QUOTED = r"""(?:"(?:[^"\\]|\\["'\\])*"|'(?:[^'\\]|\\["'\\])*')"""
@@ -10,6 +11,8 @@ _ROOT = re.compile(rf"\$node\s*\[\s*(?P<name>{_QUOTED})\s*\]|\$inputs?\b|\w[\w-]
 _STEP = re.compile(rf"(?P<dot>\??\.)(?P<key>[\w$][\w$-]*)|(?P<maybe>\?\.)?\[\s*(?P<index>[0-9]+|{_QUOTED})\s*\]")
 # These have the shape of a path, but are JavaScript unless a node has that id.
 _JAVASCRIPT_ROOT = re.compile(r"true|false|null|undefined|NaN|Infinity|Math|Number|[0-9][0-9e_-]*")
+_LITERAL = rf"null|true|false|\[\]|-?(?:0|[1-9][0-9]{{0,14}})(?:\.[0-9]+)?|{_QUOTED}"
+_FALLBACK = re.compile(rf"(?P<operator>\?\?|\|\|)\s*(?P<literal>{_LITERAL})\s*\Z")
 
 
 class MissingValue(LookupError):
@@ -21,6 +24,13 @@ class Step(NamedTuple):
     optional: bool
 
 
+class Fallback(NamedTuple):
+    """The end of `{{a.x ?? 0}}`."""
+
+    operator: str
+    json: str
+
+
 @dataclass(frozen=True, slots=True)
 class Path:
     text: str
@@ -29,7 +39,8 @@ class Path:
     by_name: bool
     steps: tuple[Step, ...]
     in_code: bool = False
-    """As in JavaScript, a missing key is then no error until a key of it is read."""
+    """It stood without braces. As in JavaScript, a missing key is then no error until a key of it is read."""
+    fallback: Fallback | None = None
 
     @property
     def hint(self) -> str:
@@ -37,8 +48,26 @@ class Path:
         looks_like_one = re.search(r"\w-([0-9]+|[a-z])$", self.text)
         return "; to subtract, put spaces around the -" if looks_like_one else ""
 
+    def may_subtract(self, node_ids: Container[str]) -> bool:
+        """Whether a `-` in it would be a minus in JavaScript, and is not part of a node's id."""
+        unquoted = re.sub(_QUOTED, "", self.text)
+        return "-" in (unquoted.removeprefix(self.root) if self.root in node_ids else unquoted)
+
+    def made_optional(self) -> "Path":
+        return replace(self, steps=tuple(Step(step.key, True) for step in self.steps))
+
+    def required(self) -> list[bool]:
+        """For each step, whether a missing key is an error. It is, unless `?.` stands before or after it."""
+        return [not any(step.optional for step in self.steps[at : at + 2]) for at in range(len(self.steps))]
+
+    def or_fallback(self, value: Any) -> Any:
+        if not self.fallback:
+            return value
+        is_false = value in (False, "") and self.fallback.operator == "||"
+        return json.loads(self.fallback.json) if value is None or is_false else value
+
     def follow(self, value: Any) -> Any:
-        """Walk from the root's value. A missing key is an error unless `?.` stands before or after it."""
+        """Walk from the root's value. Raises MissingValue for a key that is required."""
         for position, (key, _) in enumerate(self.steps):
             if isinstance(value, dict) and key in value:
                 value = value[key]
@@ -49,14 +78,14 @@ class Path:
             elif self.in_code and isinstance(value, str) and key.isdecimal():
                 value = value[int(key) : int(key) + 1] or None
             elif any(step.optional for step in self.steps[position : position + 2]):
-                return None
+                return self.or_fallback(None)
             elif self.in_code and value is not None:
                 value = None
             else:
                 raise MissingValue(
                     f"{{{{{self.text}}}}} has no value: there is no {key!r} in {_describe(value)}{self.hint}"
                 )
-        return value
+        return self.or_fallback(value)
 
 
 def parse_path(text: str, node_ids: Container[str] = ()) -> Path | None:
@@ -73,6 +102,20 @@ def parse_path(text: str, node_ids: Container[str] = ()) -> Path | None:
         steps.append(Step(step["key"] or _unquote(step["index"]), step["dot"] == "?." or bool(step["maybe"])))
         position = step.end()
     return Path(text, _unquote(root["name"] or root[0]), bool(root["name"]), tuple(steps))
+
+
+def parse_path_with_fallback(text: str, node_ids: Container[str] = ()) -> Path | None:
+    """A path that may end in `??` or `||` and a literal, for the places where braces can hold no JavaScript."""
+    ending = _FALLBACK.search(text)
+    if not ending:
+        return parse_path(text, node_ids)
+    path = parse_path(text[: ending.start()], node_ids)
+    if not path:
+        return None
+    literal = ending["literal"]
+    if literal[0] in "\"'":
+        literal = json.dumps(_unquote(literal))
+    return replace(path.made_optional(), fallback=Fallback(ending["operator"], literal))
 
 
 def _unquote(text: str) -> str:

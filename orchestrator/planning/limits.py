@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from edgewise.orchestrator.definitions import ir
 from edgewise.orchestrator.definitions.durations import milliseconds
-from edgewise.orchestrator.definitions.paths import Path, parse_path
+from edgewise.orchestrator.definitions.paths import Path, parse_path_with_fallback
 from edgewise.orchestrator.definitions.templates import Hole, split
 from edgewise.orchestrator.jsontext import as_text, dumps
 
@@ -31,7 +31,7 @@ def declared_in(settings: ir.FlowControl | None) -> list[Declared]:
 def parts_of(template: str) -> Iterator[str | Path]:
     """Raises ValueError for anything but text and paths."""
     for part in split(template, ()):
-        if isinstance(part, Hole) and not (path := parse_path(part.source)):
+        if isinstance(part, Hole) and not (path := parse_path_with_fallback(part.source)):
             raise ValueError(f"{part.text} is not a path, and a limit's key can hold no JavaScript")
         yield path if isinstance(part, Hole) and path else str(part)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from edgewise.export.lowering.code import as_method, unbundled
-from edgewise.export.lowering.paths import access, required
+from edgewise.export.lowering.paths import access
 from edgewise.export.syntax import listed, literal, member, string, template
 from edgewise.nodes.builtin.resend import Markup
 from edgewise.nodes.expressions.pruning import KeyTree, merged
@@ -126,11 +126,11 @@ class Translator:
         if not root:
             return self.call("need", "undefined", string(path.root))
         may_be_absent = root in self.reads and not self._variables.is_certain(root)
-        if root == "step.env" and not path.in_code and any(required(path.steps)[:1]):
+        if root == "step.env" and not path.in_code and any(path.required()[:1]):
             root, path = self.call("secret", root, string(path.steps[0].key)), replace(path, steps=path.steps[1:])
         elif root in self._variables.indexes and path.steps:
             root = f"({root} as Value)"
-        self.may_fail |= any(required(path.steps))
+        self.may_fail |= any(path.required())
         return access(root, path, may_be_absent)
 
     def _code(self, method: str, script: Sandboxed) -> str:

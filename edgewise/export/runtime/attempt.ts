@@ -3,12 +3,13 @@
 import { idOf } from "./digests.ts";
 import { Failure, Fault } from "./errors.ts";
 import type { Call, Environment, Value } from "./host.ts";
-import { errors, outcomes } from "./sandbox.ts";
+import { errors, outcomes, paths } from "./sandbox.ts";
 import { envIn, masked, secretsIn, setting } from "./secrets.ts";
 import { parseJson } from "./values.ts";
 
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const { NonRetryableError } = errors({});
+const { ExpressionError, pathsIn } = paths();
 // Providers pass values on as JavaScript's own JSON, in which a large integer can keep its digits only as text.
 const { toJson, text, nameAndMessage } = outcomes(parseJson);
 
@@ -22,6 +23,11 @@ function shown(value: unknown): string {
   } catch {
     return Object.prototype.toString.call(value);
   }
+}
+
+function withoutOutput(outputs: Record<string, Value>, prefix: string): string[] {
+  const names = Object.keys(outputs).filter((name) => outputs[name] === undefined);
+  return names.map((name) => prefix + name);
 }
 
 /** What a step is given besides its variables. */
@@ -79,9 +85,10 @@ export class Step {
     const console = Object.fromEntries(levels.map((level) => [level, this.log.bind(this, level)]));
     // The code may change its copy, in which a node without an output is null.
     const copy = JSON.parse(JSON.stringify(variables, (_, value) => value ?? null));
+    copy.$withoutOutput = [...withoutOutput(variables, ""), ...withoutOutput(variables.$node ?? {}, "$node.")];
     return new Promise((resolve, reject) => {
       const globals = { console, fetch: this.fetch.bind(this), NonRetryableError, setTimeout: this.timers(reject) };
-      code({ variables: copy, text, globals }).then(resolve, reject);
+      code({ variables: copy, text, globals, ...pathsIn(copy) }).then(resolve, reject);
     });
   }
 
@@ -125,6 +132,7 @@ export async function attempt(
     return output ?? null;
   } catch (thrown) {
     const { name, message } = nameAndMessage(thrown);
+    if (thrown instanceof ExpressionError) throw new Fault("ExpressionError", step.masked(message)).at(nodeId);
     const isFinal = thrown instanceof NonRetryableError;
     const wait = thrown instanceof Fault ? thrown.retryAfterMs : isFinal ? undefined : 0;
     const type = isFinal ? "NonRetryableError" : step.masked(name);

@@ -59,7 +59,8 @@ export function pruned(value: Value, keys: Keys): Value {
   if (!keys) return value;
   if (Array.isArray(value) && sameJson(keys, { length: null })) return { length: value.length };
   if (!isObject(value)) return value;
-  return Object.fromEntries(Object.entries(keys).map(([key, inner]) => [key, pruned(own(value, key), inner)]));
+  const present = Object.entries(keys).filter(([key]) => Object.hasOwn(value, key));
+  return Object.fromEntries(present.map(([key, inner]) => [key, pruned(value[key], inner)]));
 }
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;

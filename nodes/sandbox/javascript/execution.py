@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from edgewise.nodes.errors import ExpressionError
 from edgewise.nodes.sandbox import limits, outcomes
-from edgewise.nodes.sandbox.interface import CodeError, Host
+from edgewise.nodes.sandbox.interface import CodeError, Host, MissingPath
 from edgewise.nodes.sandbox.javascript import engine, library
 from edgewise.nodes.sandbox.javascript.compiler import Program
 from edgewise.nodes.sandbox.javascript.requests import Requests
@@ -74,6 +75,8 @@ class Execution:
         name, message = failure["name"], failure["message"]
         if failure["request"] in self._requests.errors:
             return self._requests.errors[failure["request"]]
+        if expression := failure["expression"]:
+            return MissingPath(expression["path"]) if expression["path"] else ExpressionError(message)
         if (name, message) == ("InternalError", "interrupted"):
             return limits.out_of_time(self._seconds)
         if name == "InternalError" and message in ("out of memory", "string too long"):

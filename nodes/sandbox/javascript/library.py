@@ -44,7 +44,7 @@ def bytecode(script: str) -> bytes:
 
 @cache
 def core_bytecode() -> bytes:
-    return engine.compile_own(f"({source('core')})({source('outcomes')})")
+    return engine.compile_own(f"({source('core')})({source('outcomes')}, {source('paths')})")
 
 
 def settings(script: str) -> str:

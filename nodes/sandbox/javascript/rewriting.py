@@ -1,4 +1,4 @@
-"""Makes user code into an async function whose `{{path}}`s are property accesses. Every line stays where it was."""
+"""Makes user code into an async function whose `{{path}}`s are calls of runtime/paths.js. No line moves."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from collections.abc import Container
 from tree_sitter import Node
 
 from edgewise.nodes.sandbox.interface import CodeSyntaxError
+from edgewise.nodes.sandbox.javascript.positions import is_optional, is_written
 from edgewise.nodes.sandbox.javascript.syntax import line_at, parse, text_of, walk
 from edgewise.nodes.sandbox.placeholders import Edit, Placeholder, apply_edits, find_placeholders
 from edgewise.orchestrator.definitions.paths import Path
@@ -55,7 +56,7 @@ def as_function(source: str, node_ids: Container[str], *, expression: bool) -> t
         paths.append(placeholder.path)
         literal = node.parent if node.type == "string_fragment" else None
         if not literal:
-            edits.append(Edit(placeholder.start, placeholder.end, " " + _access(placeholder) + " "))
+            edits.append(Edit(placeholder.start, placeholder.end, " " + _in_code(placeholder, node) + " "))
         elif literal.type == "string":
             strings.setdefault(literal, []).append(placeholder)
         else:
@@ -72,22 +73,31 @@ def _check_enclosed(root: Node, code: bytes, offset: int, *, expression: bool) -
         raise CodeSyntaxError.at(line_at(code, end), f"unmatched {')' if expression else '}'!r}")
 
 
-def _access(placeholder: Placeholder) -> str:
+def _in_code(placeholder: Placeholder, node: Node) -> str:
+    if is_written(node):  # A call cannot be assigned to.
+        keys = [*_root(placeholder.path), *(step.key for step in placeholder.path.steps)]
+        return f"{OUTSIDE}.variables{placeholder.line_breaks}" + "".join(f"[{json.dumps(key)}]" for key in keys)
+    if is_optional(node):
+        placeholder = placeholder._replace(path=placeholder.path.made_optional())
+    return _read(placeholder)
+
+
+def _root(path: Path) -> list[str]:
+    return ["$node", path.root] if path.by_name else [path.root]
+
+
+def _read(placeholder: Placeholder) -> str:
     path = placeholder.path
-    variable, names = ("$node", [path.root]) if path.by_name else (path.root, [])
-    access = f"{OUTSIDE}.variables{placeholder.line_breaks}" + "".join(map(_property, [variable, *names]))
-    # A skipped node is null, and no path into one fails.
-    return access + "".join(_property(step.key, step.optional or not at) for at, step in enumerate(path.steps))
-
-
-def _property(key: str, optional: bool = False) -> str:
-    if key.isascii() and key.isidentifier():
-        return f"{'?' if optional else ''}.{key}"
-    return f"{'?.' if optional else ''}[{json.dumps(key)}]"
+    steps = [("." if needed else "?") + step.key for step, needed in zip(path.steps, path.required(), strict=True)]
+    arguments = ", ".join(map(json.dumps, [path.text, _root(path), *steps]))
+    read = f"{OUTSIDE}.read({arguments}{placeholder.line_breaks})"
+    if path.fallback:
+        return f"{OUTSIDE}.group({read} {path.fallback.operator} {path.fallback.json})"
+    return read
 
 
 def _text(placeholder: Placeholder) -> str:
-    return f"{OUTSIDE}.text({_access(placeholder)})"
+    return f"{OUTSIDE}.text({_read(placeholder)})"
 
 
 def _fill_string(string: Node, placeholders: list[Placeholder], code: bytes, offset: int) -> Edit:

@@ -3,9 +3,9 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
-from edgewise.nodes.sandbox.interface import Code, CodeSyntaxError, Host
+from edgewise.nodes.sandbox.interface import WITHOUT_OUTPUT, Code, CodeSyntaxError, Host
 from edgewise.nodes.sandbox.python.references import find_references
-from edgewise.nodes.sandbox.python.rewriting import parse_body, text_name, to_monty
+from edgewise.nodes.sandbox.python.rewriting import NO_VALUE, parse_body, text_name, to_monty
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.definitions.paths import MissingValue, Path
 
@@ -27,19 +27,22 @@ class PythonCode(Code):
         from edgewise.nodes.sandbox.python import monty
 
         inputs = {name: value for name, value in variables.items() if name in self.names and name.isidentifier()}
+        source = self._source
         for name, path in self._paths.items():
-            value = _look_up(path, variables)
-            if name in self._source:
-                inputs[name] = value
+            is_text = name not in self._source
+            variable = text_name(name) if is_text else name
+            try:
+                value = _look_up(path, variables)
+            except MissingValue:
+                source = source.replace(variable, f"{NO_VALUE}({path.text!r})")
             else:
-                inputs[text_name(name)] = jsontext.as_text(value)
-        return monty.run(self._source, self._user_lines, inputs, host, seconds)
+                inputs[variable] = jsontext.as_text(value) if is_text else value
+        return monty.run(source, self._user_lines, inputs, host, seconds)
 
 
 def _look_up(path: Path, variables: Mapping[str, Any]) -> Any:
-    """A missing key gives None, so that `{{a.x}} or 0` does what `{{a.x}} ?? 0` does in JavaScript."""
+    root = f"$node.{path.root}" if path.by_name else path.root
+    if root in variables.get(WITHOUT_OUTPUT, ()):
+        return path.or_fallback(None)
     roots = variables.get("$node", {}) if path.by_name else variables
-    try:
-        return path.follow(roots.get(path.root))
-    except MissingValue:
-        return None
+    return path.follow(roots.get(path.root))

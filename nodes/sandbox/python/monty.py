@@ -10,13 +10,14 @@ from typing import Any
 from pydantic_monty import Monty, MontyCrashedError, MontyError, MontyRuntimeError, MontySyntaxError, ResourceLimits
 
 from edgewise.nodes.sandbox import limits, outcomes
-from edgewise.nodes.sandbox.interface import CodeError, Host
-from edgewise.nodes.sandbox.python.rewriting import RESULTS
+from edgewise.nodes.sandbox.interface import CodeError, Host, MissingPath
+from edgewise.nodes.sandbox.python.rewriting import NO_VALUE, RESULTS
 from edgewise.nodes.sandbox.python.watchdog import watching
 
 # Monty has no subclasses of Exception, so NonRetryableError is another name for a built-in one that nothing raises.
 _NON_RETRYABLE = "Incomplete"
 _PRELUDE = f"from binascii import {_NON_RETRYABLE} as NonRetryableError\n{RESULTS} = [None]"
+_DEFINE_NO_VALUE = f"\ndef {NO_VALUE}(path): raise LookupError(path)"
 _ENCODE_RESULT = f"import json\njson.dumps({RESULTS}[-1], allow_nan=False)"
 # Monty names each piece of source after its turn, and the user's comes after the prelude.
 _USER_FILE = "<python-input-1>"
@@ -48,7 +49,7 @@ def run(source: str, user_lines: Mapping[int, int], inputs: dict[str, Any], host
             _pool().checkout(limits=bounds, os_policy={"sleep_system_max": math.inf}) as session,
             watching(session.worker_pid),
         ):
-            session.feed_run(_PRELUDE)
+            session.feed_run(_PRELUDE + _DEFINE_NO_VALUE if NO_VALUE in source else _PRELUDE)
             session.feed_run(source, inputs=inputs, print_callback=printer.write)
             encoding = True
             text = session.feed_run(_ENCODE_RESULT)
@@ -75,6 +76,8 @@ def _exception(error: MontyError, user_lines: Mapping[int, int], seconds: float,
         return limits.out_of_memory()
     if encoding:
         return outcomes.not_json(message)
+    if any(frame.function_name == NO_VALUE for frame in error.traceback()):
+        return MissingPath(message)
     frames = [
         outcomes.Frame(None if frame.function_name == "<module>" else frame.function_name, user_lines[frame.line])
         for frame in reversed(error.traceback())

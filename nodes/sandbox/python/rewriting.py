@@ -11,6 +11,8 @@ from edgewise.orchestrator.definitions.paths import Path
 
 RESULTS = "__results__"
 """A list that `return` appends to. Monty would hand the host a function or a cycle as text, so we encode it inside."""
+NO_VALUE = "__no_value__"
+"""A function that fails. Its call takes the place of a path without a value, which so fails only if reached."""
 
 _PATH_NAME = re.compile(r"__path_\d+__")
 _PATH_IN_TEXT = re.compile(r"\((__path_\d+__)\n*\)")
@@ -29,7 +31,11 @@ def parse_body(source: str, node_ids: Container[str]) -> tuple[ast.Module, dict[
     # Only a parse shows which candidates lie in comments, or in f-strings, where `{{` already means something.
     live = set(_path_names(_parse(code, candidates))) if candidates else set()
     placeholders = {name: found for name, found in candidates.items() if name in live}
-    return _parse(code, placeholders), {name: found.path for name, found in placeholders.items()}
+    tree = _parse(code, placeholders)
+    paths = {name: found.path for name, found in placeholders.items()}
+    for name in paths.keys() & _before_or(tree) if paths else ():
+        paths[name] = paths[name].made_optional()
+    return tree, paths
 
 
 def to_monty(tree: ast.Module, declared: Container[str]) -> tuple[str, dict[int, int]]:
@@ -64,6 +70,18 @@ def _path_names(node: ast.AST) -> Iterator[str]:
     elif not isinstance(node, ast.JoinedStr):
         for child in ast.iter_child_nodes(node):
             yield from _path_names(child)
+
+
+def _before_or(tree: ast.AST) -> set[str]:
+    """The variables that are the left side of an `or`."""
+    lefts = [left for node in ast.walk(tree) for left in _alternatives(node)[:-1]]
+    return {left.id for left in lefts if isinstance(left, ast.Name)}
+
+
+def _alternatives(node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or):
+        return [each for value in node.values for each in _alternatives(value)]
+    return [node]
 
 
 def _statements(tree: ast.AST) -> list[ast.stmt | ast.ExceptHandler]:

@@ -1,8 +1,9 @@
 // Starts the code and keeps what execution.py asks about. Every run loads this, so it stays small.
-// Given outcomes.js, it returns a function that takes a command's name and its arguments.
-(outcomes) => {
+// Given outcomes.js and paths.js, it returns a function that takes a command's name and its arguments.
+(outcomes, paths) => {
   const { parse, stringify, rawJSON } = JSON;
   const { toJson, text, nameAndMessage } = outcomes(rawJSON);
+  const { ExpressionError, pathsIn } = paths();
   const waiting = new Map();
   let requests = [];
   let requestCount = 0;
@@ -17,6 +18,7 @@
     // The number of the request behind each error that the host raised.
     hostErrors: new Map(),
     NonRetryableError: null,
+    ExpressionError,
 
     ask(request, onAnswer) {
       const number = ++requestCount;
@@ -44,6 +46,7 @@
       stack: error instanceof Error ? String(error.stack).toWellFormed() : "",
       retryable: !(runtime.NonRetryableError && error instanceof runtime.NonRetryableError),
       request: runtime.hostErrors.get(error) ?? null,
+      expression: error instanceof ExpressionError && { path: error.path ?? null },
       isNull: error === null,
       inResult,
     };
@@ -60,7 +63,7 @@
         Object.setPrototypeOf(variables, null);
         // A copy, so that assigning to a variable does not change what a {{path}} means.
         const scope = { __proto__: null, ...variables };
-        const result = await program({ variables, scope, text }).call({});
+        const result = await program({ variables, scope, text, ...pathsIn(variables) }).call({});
         if (ended) return;
         inResult = true;
         outcome = asBoolean ? `${Boolean(result)}` : toJson(result);
