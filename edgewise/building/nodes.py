@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast, overload
 
 from edgewise.building.references import Reference, quoted
+from edgewise.building.shapes import Shape
 from edgewise.building.values import (
     ConcurrencyLimit,
     Duration,
@@ -52,6 +53,7 @@ class Node(Source):
         """`add` is its workflow's `node` method."""
         super().__init__(edges, record["id"])
         self._record, self._variables, self._add = record, variables, add
+        self._shape = self._item_shape = Shape()
 
     def __getitem__(self, handle: str) -> Source:
         """A handle or an arm, as in `check["true"] >> ship`."""
@@ -72,7 +74,7 @@ class Node(Source):
         path = parse_path(self.id)
         is_hidden = self.id in RESERVED or self.id in SUPPLIED or self.id in self._variables
         is_a_root = path and path.root == self.id and not is_hidden
-        return Reference(self.id if is_a_root else f"$node[{quoted(self.id)}]")
+        return Reference(self.id if is_a_root else f"$node[{quoted(self.id)}]", self._shape)
 
     @overload
     def compensate(
@@ -127,4 +129,4 @@ class Loop(Node):
 class ForEach(Loop):
     @property
     def item(self) -> Any:
-        return Reference(self._record["params"]["itemVar"])
+        return Reference(self._record["params"]["itemVar"], self._item_shape)

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast, overload
 
+from edgewise.building.conditions import Condition, as_code
 from edgewise.building.nodes import ForEach, Loop, Node
-from edgewise.building.references import Reference, is_word
+from edgewise.building.references import Reference, is_word, shape_of_items
+from edgewise.building.shapes import Shape
 from edgewise.building.values import (
     ConcurrencyLimit,
     Duration,
@@ -29,8 +31,8 @@ from edgewise.orchestrator.values.encoding import is_plain
 
 P = ParamSpec("P")
 N = TypeVar("N", bound=Node)
-Code = str | bool
-"""JavaScript, a reference, or a fixed answer."""
+Code = str | bool | Condition
+"""JavaScript, a reference, a comparison of references, or a fixed answer."""
 
 
 class Workflow(Mapping[str, Any]):
@@ -38,7 +40,7 @@ class Workflow(Mapping[str, Any]):
 
     input: Any = Reference("trigger")
     """A reference to the run's input."""
-    env: Any = Reference("env")
+    env: Any = Reference("env", Shape([{"type": "dict", "values_schema": {"type": "str"}}]))
     """A reference to the workers' secrets."""
     error: Any = Reference("err")
     """A reference to what the nearest `catch` arm has caught; in a `finally` arm, to the error or None."""
@@ -113,6 +115,7 @@ class Workflow(Mapping[str, Any]):
                 params[name] = as_json(value, declared.signature.codecs.get(name), f"the param {name!r}")
         added = self._add(Node, id, declared.name, params)
         self._canvas["nodes"][-1]["version"] = declared.version
+        added._shape = Shape.of(declared.signature.output)
         return added
 
     # Triggers
@@ -152,7 +155,7 @@ class Workflow(Mapping[str, Any]):
 
     def condition(self, id: str, condition: Code) -> Node:
         """Its handles are `true` and `false`."""
-        return self._add(Node, id, "condition", {"condition": condition})
+        return self._add(Node, id, "condition", {"condition": as_code(condition)})
 
     def switch(self, id: str, value: Any, cases: Mapping[str, Any] | Sequence[tuple[str, Any]]) -> Node:
         """`cases` has each handle with what `value` must equal. The last handle is `default`."""
@@ -233,7 +236,7 @@ class Workflow(Mapping[str, Any]):
 
     def branch(self, id: str, branches: Mapping[str, Code | None]) -> Node:
         """`branches` has each arm's label with its condition, or None for "else"."""
-        listed = [given(label=label, condition=condition) for label, condition in dict(branches).items()]
+        listed = [given(label=label, condition=as_code(each)) for label, each in dict(branches).items()]
         return self._add(Node, id, "branch", {"branches": listed})
 
     def parallel(self, id: str) -> Node:
@@ -263,7 +266,10 @@ class Workflow(Mapping[str, Any]):
         """Its arm is `body`. A `collection` that is text is JavaScript."""
         params = given(collection=collection, concurrency=concurrency, batchSize=batch_size, collect=collect)
         params |= self._variable(id, "item", item_var) | self._variable(id, "index", index_var)
-        return self._add(ForEach, id, "loop", params)
+        added = self._add(ForEach, id, "loop", params)
+        items = shape_of_items(collection)
+        added._item_shape = items.in_a_list() if batch_size else items
+        return added
 
     def times(
         self,
@@ -286,11 +292,11 @@ class Workflow(Mapping[str, Any]):
         collect: bool | None = None,
         index_var: str | None = None,
     ) -> Loop:
-        params = given(loopType="while", condition=condition, maxIterations=max_iterations, collect=collect)
+        params = given(loopType="while", condition=as_code(condition), maxIterations=max_iterations, collect=collect)
         return self._add(Loop, id, "loop", params | self._variable(id, "index", index_var))
 
     def break_(self, id: str, condition: Code | None = None) -> Node:
-        return self._add(Node, id, "break", given(condition=condition))
+        return self._add(Node, id, "break", given(condition=as_code(condition)))
 
     def _variable(self, loop: str, role: str, name: str | None) -> dict[str, str]:
         """Each loop gets names of its own, so that an inner loop cannot hide the item that a reference means."""

@@ -99,7 +99,7 @@ def _refuse_undoing(program: Program, layout: Layout) -> None:
 
 
 def _runtime() -> dict[str, str]:
-    scripts = ("errors", "outcomes", "paths")
+    scripts = ("errors", "outcomes", "paths", "python")
     shared = "".join(f"\nexport const {script} =\n{library.source(script)};\n" for script in scripts)
     sandbox = f"// @ts-nocheck\n// Shared with Edgewise's own JavaScript sandbox.\n{shared}"
     return {**copied(Path(__file__).parent / "runtime", "src/edgewise"), "src/edgewise/sandbox.ts": sandbox}

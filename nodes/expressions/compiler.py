@@ -12,6 +12,7 @@ from typing import Any, Literal
 from edgewise.nodes.expressions.fallbacks import with_optional_paths
 from edgewise.nodes.expressions.scripts import Plain, Sandboxed, Script
 from edgewise.nodes.expressions.terms import Expression, Items, Lookup, Members, Part, constant, joined
+from edgewise.nodes.expressions.truth import Truth, is_truth_of_a_path
 from edgewise.nodes.sandbox.compiling import compile_code
 from edgewise.nodes.sandbox.interface import CodeSyntaxError
 from edgewise.orchestrator.definitions.paths import Path, parse_path
@@ -98,7 +99,9 @@ class Compiler:
         own_names: Collection[str] = (),
     ) -> Script:
         """A function's body in that language, or else an expression. `shown` is its text if it stood in a hole."""
-        self.code.append(source)
+        is_truth = not body_in and is_truth_of_a_path(source, self.node_ids)
+        if not is_truth:
+            self.code.append(source)
         try:
             code = compile_code(
                 source, language=body_in or "typescript", expression=not body_in, node_ids=self.node_ids
@@ -117,6 +120,8 @@ class Compiler:
             self._refer_by_identifier(
                 name, place, name in code.unbound and bool(shown or self._names_a_node(name)), shown
             )
+        if is_truth:
+            return Truth(code, source)
         return Sandboxed(code, source, is_expression=not body_in, is_python=body_in == "python")
 
     def refer(self, path: Path, text: str, place: Place) -> None:

@@ -23,7 +23,7 @@ class Codec:
     """How the values of one type are written and read."""
 
     def __init__(self, schema: Schema) -> None:
-        self._schema = schema
+        self.schema = schema
         outside_classes = list(schemas.walk(schema, stop_at=CLASSES))
         self.is_open = any(map(_takes_anything, outside_classes))
         """It leaves the type of some part open, as `dict[str, Any]` does."""
@@ -33,15 +33,15 @@ class Codec:
 
     @cached_property
     def _serializer(self) -> SchemaSerializer:
-        return schemas.serializer_of(self._schema)
+        return schemas.serializer_of(self.schema)
 
     @cached_property
     def _reader(self) -> SchemaValidator:
-        return schemas.validator_of(_with_open_parts_unchecked(self._schema))
+        return schemas.validator_of(_with_open_parts_unchecked(self.schema))
 
     @cached_property
     def _recognizer(self) -> SchemaValidator:
-        return SchemaValidator(_with_open_parts_unchecked(self._schema))
+        return SchemaValidator(_with_open_parts_unchecked(self.schema))
 
     def write(self, value: Any) -> bytes:
         """Raises Refusal unless the JSON reads back as the value."""

@@ -1,7 +1,9 @@
 """Definitions that must end alike on Edgewise and as exported code. Every input also has `base`, a loopback service."""
 
+from decimal import Decimal
 from typing import NamedTuple
 
+from edgewise import Workflow
 from tests.support.graphs import chain, flow, n
 
 TOLERANT = {"continueOnError": True}
@@ -95,6 +97,26 @@ CASES = {
     "more paths": Case(
         gathered(*(error_of(f"p{at}", "set", value=f"{{{{trigger.{path}}}}}") for at, path in enumerate(PATHS[11:]))),
         ORDER,
+    ),
+    "paths in code": Case(
+        gathered(
+            *(
+                error_of(f"p{at}", "step", code=f"return [{{{{trigger.{path}}}}}]")
+                for at, path in enumerate(PATHS[4:12])
+            ),
+            error_of("inherited", "step", code="return {{trigger.lines.map}}"),
+            error_of("optional", "step", code="return [{{trigger.gone.x}} ?? 1, '{{trigger.gone || 2}}']"),
+            error_of("alone", "condition", condition="{{trigger.gone}}"),
+        ),
+        ORDER,
+    ),
+    "conditions from the builder": Case(
+        gathered(
+            error_of("more", "set", value=str((Workflow.input.price > Decimal("900.00")) & ~Workflow.input.tags)),
+            error_of("refused", "set", value=str(Workflow.input.note > 1)),
+            error_of("empty", "set", value="{{$py.bool({{trigger.tags}})}}"),
+        ),
+        {"price": "5000.00", "tags": [], "note": None},
     ),
     "a missing key fails the run": Case(chain(put("a", {}), put("b", "{{a.x}}")), status="failed"),
     "falsy values are values": Case(

@@ -175,7 +175,7 @@ def test_references_reach_any_id_and_key(workflows):
 @pytest.mark.parametrize(
     ("mistake", "error", "words"),
     [
-        (lambda w: w.input.n == 1, TypeError, "no value until the run"),
+        (lambda w: w.input.n in [1, 2], TypeError, "no value until the run"),
         (lambda w: bool(w.input.n), TypeError, "no value until the run"),
         (lambda w: list(w.input.items), TypeError, "no value until the run"),
         (lambda w: f"{w.input.n:.2f}", TypeError, "no value until the run"),

@@ -3,13 +3,14 @@
 import { idOf } from "./digests.ts";
 import { Failure, Fault } from "./errors.ts";
 import type { Call, Environment, Value } from "./host.ts";
-import { errors, outcomes, paths } from "./sandbox.ts";
+import { errors, outcomes, paths, python } from "./sandbox.ts";
 import { envIn, masked, secretsIn, setting } from "./secrets.ts";
 import { parseJson } from "./values.ts";
 
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const { NonRetryableError } = errors({});
 const { ExpressionError, pathsIn } = paths();
+const { $py } = python({ ExpressionError });
 // Providers pass values on as JavaScript's own JSON, in which a large integer can keep its digits only as text.
 const { toJson, text, nameAndMessage } = outcomes(parseJson);
 
@@ -87,7 +88,7 @@ export class Step {
     const copy = JSON.parse(JSON.stringify(variables, (_, value) => value ?? null));
     copy.$withoutOutput = [...withoutOutput(variables, ""), ...withoutOutput(variables.$node ?? {}, "$node.")];
     return new Promise((resolve, reject) => {
-      const globals = { console, fetch: this.fetch.bind(this), NonRetryableError, setTimeout: this.timers(reject) };
+      const globals = { $py, console, fetch: this.fetch.bind(this), NonRetryableError, setTimeout: this.timers(reject) };
       code({ variables: copy, text, globals, ...pathsIn(copy) }).then(resolve, reject);
     });
   }

@@ -13,6 +13,7 @@ from edgewise.nodes.sandbox.javascript.references import REFLECTIVE
 # Each script with the globals that call for it, in loading order.
 _SCRIPTS = {
     "errors": {"NonRetryableError"},
+    "python": {"$py"},
     "json": {"JSON", "fetch"},
     "console": {"console"},
     "timers": {"setTimeout", "clearTimeout"},
