@@ -33,7 +33,7 @@ class Testable(StandIn):
         return Condition(f"!{self._truth()}")
 
     def __bool__(self) -> NoReturn:
-        raise TypeError(f"{self} has no value until the run, so Python cannot test it. {BRACKETS}")
+        raise TypeError(f"{self!r} has no value until the run, so Python cannot test it. {BRACKETS}")
 
 
 class Condition(Testable):

@@ -74,7 +74,7 @@ def test_config_replaces_the_retry_params(fake_stepper):
 @pytest.mark.parametrize(
     ("condition", "truth"),
     [
-        ("{{trigger.nope}}", False),
+        ("{{trigger?.nope}}", False),
         ("trigger.a.b", False),
         ("trigger.a", True),
         ("{{trigger.a}} > 1", True),
