@@ -38,7 +38,7 @@ def exported_endings(definitions, root):
 
 
 def test_nested_containers_end_as_the_model_allows(node, tmp_path, monkeypatch):
-    monkeypatch.setattr(programs, "digest_of", lambda name, value: [name, value])
+    monkeypatch.setattr(programs, "result_of_work", lambda name, value, *_: [name, value])
     leaves = [kind for kind in programs.LEAVES if kind != "wait"]
     cases = [programs.random_program(random.Random(seed), leaves=leaves) for seed in range(300)]
     definitions = list(map(programs.graph_of, cases))
