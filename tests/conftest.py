@@ -17,7 +17,7 @@ AWKWARD_SECRET = 'p@ss "word"/with+signs'
 @pytest.fixture(scope="session", autouse=True)
 def environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("EDGEWISE_")]:
+        for name in [name for name in os.environ if name.startswith("EDGEWISE_") or name.lower().endswith("_proxy")]:
             patch.delenv(name)
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         patch.setenv("PROBE_DIR", str(tmp_path_factory.mktemp("probes")))

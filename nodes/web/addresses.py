@@ -42,9 +42,13 @@ class AddressRule:
                     ) from None
                 self._hosts.add(entry.rstrip("."))
 
+    def lists(self, host: str) -> bool:
+        """Whether the host is allowed by its name, whatever its addresses are."""
+        return host.lower().rstrip(".") in self._hosts
+
     def allowed_among(self, host: str, addresses: list[str]) -> list[str]:
         """Those of a host's addresses that may be reached. Raises AddressRefused if there are none."""
-        if host.lower().rstrip(".") in self._hosts:
+        if self.lists(host):
             return addresses
         if allowed := list(filter(self._allows, addresses)):
             return allowed

@@ -1,13 +1,12 @@
 """What an HTTP answer means for a node: its output, or a failure that may or may not be retried."""
 
-import base64
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
 from edgewise.nodes.errors import NonRetryableError
-from edgewise.orchestrator.jsontext import decode
+from edgewise.nodes.web.bodies import read_body
 from edgewise.orchestrator.values.masking import mask
 
 if TYPE_CHECKING:
@@ -55,12 +54,8 @@ def _retry_after(header: str) -> float:
 
 def to_output(answer: "Answer") -> dict[str, Any]:
     response, body = answer
-    output = {"status": response.status_code, "headers": dict(response.headers)}
-    try:
-        text = body.decode(response.encoding or "utf-8").removeprefix("\ufeff")
-    except (UnicodeError, LookupError):
-        return output | {"body": base64.b64encode(body).decode(), "encoding": "base64"}
-    if "json" in response.headers.get("content-type", "").lower():
-        with suppress(ValueError):
-            return output | {"body": decode(text, allow_inf_nan=False)}
-    return output | {"body": text}
+    headers: dict[str, str | list[str]] = dict(response.headers)
+    if cookies := response.headers.get_list("set-cookie"):
+        headers["set-cookie"] = cookies  # They may hold commas, so joined ones could not be told apart.
+    content = read_body(body, response.headers.get("content-type", ""), response.encoding or "utf-8")
+    return {"status": response.status_code, "headers": headers, **content}

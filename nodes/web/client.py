@@ -1,23 +1,20 @@
-"""Sending a request. Each connection goes to a checked address, so DNS and redirects cannot evade the rule."""
+"""Sending a request, and following its redirects."""
 
 import asyncio
-import socket
-from collections.abc import Iterable, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Sequence
+from contextlib import aclosing
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import httpcore2
 import httpx2
 
 from edgewise.nodes.errors import InvalidParams
-from edgewise.nodes.web.addresses import current_rule
 from edgewise.nodes.web.answers import BadResponse, NetworkError
+from edgewise.nodes.web.connections import Router
 
 MAX_RESPONSE_BYTES = 16 * 2**20
 _MAX_REDIRECTS = 10
-_SECONDS_PER_ADDRESS = 5
 _SENT_TO_OTHER_ORIGINS = {"host", "accept", "accept-encoding", "content-length", "content-type", "user-agent"}
 _DEFAULT_HEADERS = {"accept": "*/*", "accept-encoding": "gzip, deflate", "user-agent": "edgewise"}
 
@@ -27,33 +24,21 @@ class Answer(NamedTuple):
     body: bytes
 
 
-class _CheckedBackend(httpcore2.AnyIOBackend):
-    async def connect_tcp(
-        self,
-        host: str,
-        port: int,
-        timeout: float | None = None,
-        local_address: str | None = None,
-        socket_options: Iterable[Any] | None = None,
-    ) -> httpcore2.AsyncNetworkStream:
-        try:
-            found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        except OSError as error:
-            raise httpcore2.ConnectError(f"cannot resolve {host}: {error}") from None
-        *others, last = current_rule().allowed_among(host, list(dict.fromkeys(str(each[4][0]) for each in found)))
-        for address in others:
-            with suppress(httpcore2.ConnectError, httpcore2.ConnectTimeout):
-                return await super().connect_tcp(address, port, _SECONDS_PER_ADDRESS)
-        return await super().connect_tcp(last, port, timeout)
+class _Client(httpx2.AsyncClient):
+    def _redirect_method(self, request: httpx2.Request, response: httpx2.Response) -> str:
+        """As the Fetch standard says. There is no public hook; a test guards this one."""
+        if response.status_code in (301, 302) and request.method == "POST":
+            return "GET"
+        if response.status_code == 303 and request.method != "HEAD":
+            return "GET"
+        return request.method
 
 
 @cache
 def _client(_loop: asyncio.AbstractEventLoop) -> httpx2.AsyncClient:
-    transport = httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100))
-    transport._pool._network_backend = _CheckedBackend()  # There is no public hook; a test guards this one.
-    # Runs share the client, so it keeps no cookies. A proxy would connect to addresses that nobody checked.
+    # Runs share the client, so it keeps no cookies. Its own use of proxies would skip the address rule.
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    return httpx2.AsyncClient(transport=transport, cookies=no_cookies, trust_env=False)
+    return _Client(transport=Router(), cookies=no_cookies, trust_env=False)
 
 
 def label(request: httpx2.Request) -> str:
@@ -73,7 +58,9 @@ async def send(method: str, url: str, headers: Sequence[tuple[str, str]], body: 
             raise InvalidParams(f"{label(request)} cannot be sent: {error}") from None
         except httpx2.RequestError as error:
             message = f"{label(request)} failed: {error or type(error).__name__}"
-            raise NetworkError(message, was_sent=not isinstance(error, httpx2.ConnectError)) from None
+            raise NetworkError(
+                message, was_sent=not isinstance(error, httpx2.ConnectError | httpx2.ProxyError)
+            ) from None
         previous, request = request, response.next_request
         if _origin(request.url) != _origin(previous.url) and not _is_upgrade(previous.url, request.url):
             for name in set(request.headers) - _SENT_TO_OTHER_ORIGINS:  # Any other may be a credential.

@@ -131,3 +131,45 @@ def test_bodies_that_are_not_json(call):
 
 def test_a_response_past_the_limit_is_refused_however_well_it_compresses(call):
     assert "more than 16,777,216 bytes" in call(f"/zeros/{2**24 + 1}").error.message
+
+
+@pytest.mark.parametrize(
+    ("method", "code", "arrives_as"),
+    [
+        ("PUT", 301, "PUT"),
+        ("PUT", 302, "PUT"),
+        ("PATCH", 302, "PATCH"),
+        ("DELETE", 302, "DELETE"),
+        ("POST", 301, "GET"),
+        ("POST", 302, "GET"),
+        ("PUT", 303, "GET"),
+        ("POST", 308, "POST"),
+    ],
+)
+def test_a_redirect_changes_the_method_as_fetch_does(call, service, method, code, arrives_as):
+    call(f"/redirect?code={code}&to=/echo", method=method, body=[1])
+    arrived = service.requests[1]
+    body = ("", None) if arrives_as == "GET" else ("[1]", "application/json")
+    assert (arrived["method"], arrived["body"], arrived["headers"]["content-type"]) == (arrives_as, *body)
+
+
+@pytest.mark.parametrize(
+    ("content_type", "data", "body"),
+    [
+        ("application/json", rb'["\ud83d", "\ud83d\ude00", "\\ud83d"]', ["\ufffd", "😀", r"\ud83d"]),
+        ("application/json", b"[NaN]", "[NaN]"),
+        ("application/json;charset=iso-8859-1", '["é"]'.encode(), ["é"]),
+        ("application/json;charset=iso-8859-1", '["é"]'.encode("latin-1"), ["é"]),
+        ("application/json;charset=utf-16le", "[1]".encode("utf-16le"), [1]),
+        ("application/pdf;charset=iso-8859-1", b"%PDF\xe2", "JVBERuI="),
+        ("application/pdf", b"%PDF", "JVBERg=="),
+        ("application/octet-stream;charset=iso-8859-1", b"\xff", "/w=="),
+        ("image/svg%2Bxml", b"<svg/>", "<svg/>"),
+    ],
+)
+def test_a_body_is_read_by_its_type_before_its_charset(call, content_type, data, body):
+    assert call(f"/bytes/{data.hex()}?type={content_type}").output["body"] == body
+
+
+def test_cookies_come_as_a_list(call):
+    assert call("/cookie").output["headers"]["set-cookie"] == ["session=1; Path=/", "list=a, b"]

@@ -48,7 +48,7 @@ class Handler(BaseHTTPRequestHandler):
             case ["zeros", size]:
                 self.reply(200, gzip.compress(b"0" * int(size)), {"content-encoding": "gzip"})
             case ["cookie"]:
-                self.reply(200, echo, {"set-cookie": "session=1; Path=/"})
+                self.reply(200, echo, {"set-cookie": "session=1; Path=/", "Set-Cookie": "list=a, b"})
             case ["emails"]:
                 self.reply(200, {"id": f"email-{visits}"})
             case ["users", name]:

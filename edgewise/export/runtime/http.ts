@@ -1,17 +1,19 @@
 // The HTTP request node.
 
 import type { Step } from "./attempt.ts";
+import { jsonOrUndefined, readBody } from "./bodies.ts";
 import { base64 } from "./digests.ts";
 import { Fault } from "./errors.ts";
 import type { Value } from "./host.ts";
 import { asString, invalid, isBlank } from "./params.ts";
 import { percentEncoded } from "./secrets.ts";
-import { asText, isObject, parseJson } from "./values.ts";
+import { asText, isObject } from "./values.ts";
 
 const MAX_BYTES = 16 * 2 ** 20;
 const MAX_REDIRECTS = 10;
 const LONGEST_RETRY_AFTER_MS = 86_400_000;
 const SENT_TO_OTHER_ORIGINS = ["accept", "content-type", "user-agent"]; // Any other may be a credential.
+const ABOUT_THE_BODY = ["content-encoding", "content-language", "content-length", "content-location", "content-type"];
 
 /** Fills values into a URL so that they cannot change its shape. */
 export function url(parts: TemplateStringsArray, ...values: Value[]): string {
@@ -29,14 +31,6 @@ function placed(text: string, before: string): string {
   if (/[^.\-:@]$/.test(host) && text.startsWith("/")) return text.split("/").map(percentEncoded).join("/");
   if (/[/?#@\\]/.test(text)) throw refused("host");
   return text;
-}
-
-function jsonOrUndefined(text: string): Value {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** A list repeats its name, and null leaves it out. */
@@ -115,8 +109,15 @@ function redirected(sent: Outgoing, status: number, location: string): Outgoing 
   const isUpgrade = !sent.address.port && address.origin === `https://${sent.address.host}`;
   const isTrusted = address.origin === sent.address.origin || isUpgrade;
   const headers = new Headers([...sent.headers].filter(([name]) => isTrusted || SENT_TO_OTHER_ORIGINS.includes(name)));
-  const becomesGet = sent.method !== "HEAD" && (status === 301 ? sent.method === "POST" : status <= 303);
-  return becomesGet ? { address, method: "GET", headers } : { ...sent, address, headers };
+  if (!becomesGet(sent.method, status)) return { ...sent, address, headers };
+  for (const name of ABOUT_THE_BODY) headers.delete(name);
+  return { address, method: "GET", headers };
+}
+
+/** As the Fetch standard says. */
+function becomesGet(method: string, status: number): boolean {
+  if (status === 303) return method !== "GET" && method !== "HEAD";
+  return method === "POST" && (status === 301 || status === 302);
 }
 
 async function bytesOf(response: Response, label: string): Promise<Uint8Array> {
@@ -131,16 +132,10 @@ async function bytesOf(response: Response, label: string): Promise<Uint8Array> {
 }
 
 function outputOf({ status, headers }: Response, bytes: Uint8Array): Value {
-  const output = { status, headers: Object.fromEntries([...headers.keys()].map((name) => [name, headers.get(name)])) };
-  const type = headers.get("content-type") ?? "";
-  try {
-    const charset = /charset="?([\w-]+)/i.exec(type)?.[1] ?? "utf-8";
-    const text = new TextDecoder(charset, { fatal: true, ignoreBOM: false }).decode(bytes);
-    const json = /json/i.test(type) ? jsonOrUndefined(text) : undefined;
-    return { ...output, body: json === undefined ? text : json };
-  } catch {
-    return { ...output, body: base64(bytes), encoding: "base64" };
-  }
+  const named: Record<string, string | string[]> = Object.fromEntries(headers);
+  // Cookies may hold commas, so joined ones could not be told apart.
+  if (headers.has("set-cookie")) named["set-cookie"] = headers.getSetCookie();
+  return { status, headers: named, ...readBody(bytes, headers.get("content-type") ?? "") };
 }
 
 function retryAfterMs(header: string): number {

@@ -7,11 +7,11 @@ import { Fault } from "../edgewise/errors.ts";
 type Address = ipaddr.IPv4 | ipaddr.IPv6;
 type Network = [Address, number];
 
-const SETTING = "EDGEWISE_HTTP_ALLOW";
+export const SETTING = "EDGEWISE_HTTP_ALLOW";
 const NAT64 = ipaddr.parseCIDR("64:ff9b::/96");
 const GLOBAL_UNICAST = ipaddr.parseCIDR("2000::/3");
 
-function isIn(address: Address, network: Network): boolean {
+export function isIn(address: Address, network: Network): boolean {
   return address.kind() === network[0].kind() && address.match(network);
 }
 
@@ -20,7 +20,7 @@ function isPublic(address: Address): boolean {
   return address.range() === "unicast" && (address.kind() === "ipv4" || isIn(address, GLOBAL_UNICAST));
 }
 
-function networkOf(entry: string): Network | null {
+export function networkOf(entry: string): Network | null {
   const written = entry.replace(/^\[|\]$/g, "");
   // Node decides what is an address, because ipaddr.js also takes a host named "1" or "0x7f" for one.
   const family = isIP(written.split("/")[0]);
@@ -28,7 +28,7 @@ function networkOf(entry: string): Network | null {
   return family && ipaddr.isValidCIDR(cidr) ? ipaddr.parseCIDR(cidr) : null;
 }
 
-const plainHost = (host: string) => host.toLowerCase().replace(/\.+$/, "");
+export const plainHost = (host: string) => host.toLowerCase().replace(/\.+$/, "");
 
 export class AddressRule {
   private readonly networks: Network[] = [];
@@ -43,8 +43,13 @@ export class AddressRule {
     }
   }
 
+  /** Whether the host is allowed by its name, whatever its addresses are. */
+  lists(host: string): boolean {
+    return this.hosts.has(plainHost(host));
+  }
+
   allows(host: string, found: string): boolean {
-    if (this.hosts.has(plainHost(host))) return true;
+    if (this.lists(host)) return true;
     const address = ipaddr.process(found); // Gives the IPv4 address that an IPv6 one maps.
     return isPublic(address) || this.networks.some((network) => isIn(address, network));
   }

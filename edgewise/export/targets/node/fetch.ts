@@ -5,6 +5,8 @@ import { isIP, type LookupFunction } from "node:net";
 import * as undici from "undici";
 import { Fault } from "../edgewise/errors.ts";
 import { type AddressRule, refusal } from "./addresses.ts";
+import { proxyFor } from "./proxies.ts";
+import { checkedTunnel } from "./tunnels.ts";
 
 function checkedLookup(rule: AddressRule): LookupFunction {
   return (host, options, done) =>
@@ -21,8 +23,15 @@ function checkedConnector(rule: AddressRule): undici.buildConnector.connector {
   return (options, done) => {
     const host = options.hostname;
     // Node looks nothing up for an address that is written out.
-    if (isIP(host) && !rule.allows(host, host)) done(refusal(host, host), null);
-    else connect(options, done);
+    if (isIP(host) && !rule.allows(host, host)) return done(refusal(host, host), null);
+    const isSecure = options.protocol === "https:";
+    const port = Number(options.port) || (isSecure ? 443 : 80);
+    const proxy = proxyFor(options.protocol, host, port);
+    if (!proxy) return connect(options, done);
+    checkedTunnel(rule, proxy, host, port).then(
+      (socket) => (isSecure ? connect({ ...options, httpSocket: socket }, done) : done(null, socket)),
+      (error: Error) => done(error, null),
+    );
   };
 }
 
