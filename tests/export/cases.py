@@ -302,6 +302,10 @@ CASES = {
                 body={"a": "b c&d"},
             ),
             n("moved", "http.request", url="{{trigger.base}}/redirect?to=/text"),
+            n("rewritten", "http.request", url="{{trigger.base}}/redirect?to=/echo", method="PUT", body=[1]),
+            n("cookies", "http.request", url="{{trigger.base}}/cookie"),
+            n("pdf", "http.request", url="{{trigger.base}}/bytes/25e2?type=application/pdf;charset=latin1"),
+            n("half", "http.request", url="{{trigger.base}}/bytes/22c3a95c756438336422?type=text/json;charset=latin1"),
             n("bytes", "http.request", url="{{trigger.base}}/bytes/ff00?type=image/png"),
             n(
                 "ir",
@@ -315,6 +319,10 @@ CASES = {
                 [
                     "{{post.body}}",
                     "{{text.body}}",
+                    "{{rewritten.body}}",
+                    '{{cookies.headers["set-cookie"]}}',
+                    "{{pdf.body}}",
+                    "{{half.body}}",
                     "{{form.body.sent}}",
                     "{{moved.body}}",
                     "{{bytes.body}}",

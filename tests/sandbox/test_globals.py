@@ -1,3 +1,5 @@
+import hashlib
+import hmac
 import uuid
 
 import pytest
@@ -109,3 +111,68 @@ def test_structured_clone_copies_deeply_and_keeps_cycles():
         const b = structuredClone(a); b.list.push(2)
         return [a.list, b.list, b.self === b, +b.map.get('k')]"""
     assert run(source) == [[1], [1, 2], True, 5]
+
+
+def test_hosts_follow_the_url_standard():
+    source = """
+        const url = new URL('http://Bücher.example/?a=%ff')
+        url.port = 'none'
+        return [url.host, url.searchParams.get('a'), new URL('http://0x7f.1').host, URL.canParse('x')]"""
+    assert run(source) == ["xn--bcher-kva.example", "\ufffd", "127.0.0.1", False]
+
+
+@pytest.mark.parametrize("loop", ["for (;;);", "for (;;) try { new URL('a:b') } catch {}", "await 0; for (;;);"])
+def test_code_that_calls_python_keeps_its_time_limit(loop):
+    with pytest.raises(TimeoutError):
+        run(f"new URL('a:b'); {loop}", seconds=0.1)
+
+
+def test_code_that_calls_python_keeps_its_memory_limit(monkeypatch):
+    monkeypatch.setattr(limits, "MEMORY_BYTES", 2**21)
+    with pytest.raises(CodeError, match="memory"):
+        run("const urls = []; for (;;) urls.push(new URL('a:b'))")
+
+
+def test_code_cannot_swallow_what_python_raised_in_a_call(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("ada_url.URL", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        run("try { new URL('a:b') } catch {}")
+
+
+def test_random_values_fill_only_their_view_from_the_same_stream(monkeypatch):
+    monkeypatch.setattr("os.urandom", bytes)
+    source = "const all = new Uint8Array(72); crypto.getRandomValues(all.subarray(2, 70)); return all.toHex()"
+    filled = run(source)
+    assert (filled[:12], filled[-12:]) == ("000076b8e0ad", "9f07e7be0000")
+
+
+@pytest.mark.parametrize("bits", [1, 256, 384, 512])
+def test_digests_and_signatures_match_pythons(bits):
+    source = """
+        const bytes = text => new TextEncoder().encode(text)
+        const hex = buffer => new Uint8Array(buffer).toHex()
+        const {subtle} = crypto
+        const key = await subtle.importKey('raw', bytes('key'), {name: 'HMAC', hash}, false, ['sign', 'verify'])
+        const signature = await subtle.sign('HMAC', key, bytes('é'))
+        const checks = ['é', 'e'].map(text => subtle.verify('HMAC', key, signature, bytes(text)))
+        return [hex(await subtle.digest(hash, bytes('é'))), hex(signature), await Promise.all(checks)]"""
+    data, name = "é".encode(), f"sha{bits}"
+    expected = [hashlib.new(name, data).hexdigest(), hmac.digest(b"key", data, name).hex(), [True, False]]
+    assert run(source, {"hash": f"SHA-{bits}"}) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("crypto.getRandomValues(new Float64Array(1))", "typed array of integers"),
+        ("crypto.getRandomValues(new Uint8Array(65537))", "at most 65,536"),
+        ("await crypto.subtle.digest('MD5', new Uint8Array())", "not MD5"),
+        ("await crypto.subtle.importKey('raw', new Uint8Array(16), 'AES-GCM', false, [])", "not AES-GCM"),
+    ],
+)
+def test_crypto_says_what_it_lacks(source, message):
+    with pytest.raises(CodeError, match=message):
+        run(source)

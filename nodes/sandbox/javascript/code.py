@@ -27,7 +27,7 @@ class JavaScriptCode(Code):
         self.names = frozenset(references.names | {"$node" for path in paths if path.by_name})
         self.unbound = frozenset(references.unbound)
         self.any_node = references.any_node
-        self._scripts = library.scripts_for(self.names)
+        self._scripts = library.scripts_for(self.names, function)
         self._program = compile_function(function, typescript=typescript)
 
     def run(self, variables: Mapping[str, Any], host: Host, seconds: float) -> Any:

@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -58,7 +59,7 @@ def language_globals() -> frozenset[str]:
 
 
 class Realm:
-    """Fresh globals under the limits. QuickJS refuses callbacks while it has a time limit, so all calls go inward."""
+    """Fresh globals under the limits."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -66,6 +67,22 @@ class Realm:
         self._context = quickjs.Context()
         self._context.set_memory_limit(limits.MEMORY_BYTES)
         self._context.set_max_stack_size(_STACK_BYTES)
+        self._has_callbacks = False
+        self._raised: list[BaseException] = []
+
+    def offer(self, name: str, function: Callable[..., str]) -> None:
+        """Makes a global of a Python function. It must be quick, because the time limit cannot stop it."""
+        raised = self._raised  # A callback that held the realm would keep it alive until the next collection.
+
+        def callback(*arguments: Any) -> str | None:
+            try:
+                return function(*arguments)
+            except BaseException as error:  # It may be the worker's cancel, which the code must not swallow.
+                raised.append(error)
+                return None
+
+        self._context.add_callable(name, callback)
+        self._has_callbacks = True
 
     def seconds_left(self) -> float:
         left = self._deadline - time.monotonic()
@@ -78,8 +95,12 @@ class Realm:
 
     def call(self, function: Any, *arguments: Any) -> Any:
         # The limit is per call, and must fit a C clock_t.
-        self._context.set_time_limit(min(self.seconds_left(), 1e9))
+        seconds = min(self.seconds_left(), 1e9)
         try:
+            if self._has_callbacks:
+                self._limit_time_and_allow_callbacks(seconds)
+            else:
+                self._context.set_time_limit(seconds)
             return function(*arguments)
         except quickjs.JSException as error:
             if str(error).startswith("InternalError: interrupted"):
@@ -87,6 +108,27 @@ class Realm:
             if str(error).startswith(_OUT_OF_MEMORY):
                 raise limits.out_of_memory() from None
             raise CodeError(str(error).partition("\n")[0], "InternalError") from None
+        finally:
+            if self._raised:
+                error = self._raised[0]
+                self._raised.clear()
+                raise error
+
+    def _limit_time_and_allow_callbacks(self, seconds: float) -> None:
+        """The binding refuses callbacks while its time limit is set, and has no option for both.
+
+        It starts its timer as a call begins, and stops it at the end only if the limit is still set. So the limit is
+        unset during a call, by the finalizer of a function that the call drops. The timer then runs on through later
+        calls. Tests guard both halves of this.
+        """
+
+        def dropped() -> None: ...
+
+        weakref.finalize(dropped, self._context.set_time_limit, -1).atexit = False
+        self._context.add_callable("__dropped", dropped)
+        del dropped
+        self._context.set_time_limit(seconds)
+        self._context.eval("delete this.__dropped")
 
     def run_jobs(self) -> None:
         """Run promise callbacks until none is ready."""

@@ -1,6 +1,6 @@
 """One run of JavaScript: the other end of runtime/core.js."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from edgewise.nodes.errors import ExpressionError
@@ -21,13 +21,17 @@ _BIGINT_HINT = (
 
 
 class Execution:
-    def __init__(self, program: Program, scripts: Iterable[str], host: Host, seconds: float) -> None:
+    def __init__(self, program: Program, scripts: Sequence[str], host: Host, seconds: float) -> None:
         self._program = program
         self._host = host
         self._seconds = seconds
         self._requests = Requests(host)
         self._realm = engine.Realm(seconds)
         self._core = self._realm.load(library.core_bytecode())
+        if "services" in scripts:
+            from edgewise.nodes.sandbox.javascript.services.serving import serve  # Most code needs no URL library.
+
+            self._realm.offer("python", serve)
         for script in scripts:
             self._call("install", self._realm.load(library.bytecode(script)), library.settings(script))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Set
 from functools import cache
 from importlib.resources import files
@@ -10,26 +11,36 @@ from edgewise.nodes.sandbox import limits
 from edgewise.nodes.sandbox.javascript import engine
 from edgewise.nodes.sandbox.javascript.references import REFLECTIVE
 
-# Each script with the globals that call for it, in loading order.
+# Each script with the names that call for it, in loading order.
 _SCRIPTS = {
+    "services": {"URL", "URLSearchParams", ".subtle", ".locale"},
     "errors": {"NonRetryableError"},
     "python": {"$py"},
     "json": {"JSON", "fetch"},
     "console": {"console"},
     "timers": {"setTimeout", "clearTimeout"},
-    "crypto": {"crypto"},
+    "utc": {"Date"},
+    "locales": {".locale"},
+    "crypto": {"crypto", ".subtle"},
     "clone": {"structuredClone"},
-    "encoding": {"TextEncoder", "TextDecoder", "URL", "URLSearchParams", "fetch"},
+    "encoding": {"TextEncoder", "TextDecoder", "fetch", ".subtle"},
+    "subtle": {".subtle"},
     "search-params": {"URL", "URLSearchParams"},
     "url": {"URL"},
     "headers": {"Headers", "fetch"},
     "fetch": {"fetch"},
 }
-GLOBALS = frozenset().union(*_SCRIPTS.values())
+# Members are no variables, so they are looked for in the code's text.
+_MEMBERS = {".subtle": re.compile(rb"subtle"), ".locale": re.compile(rb"toLocale|localeCompare")}
+_CALLERS = frozenset().union(*_SCRIPTS.values())
+GLOBALS = _CALLERS - {"Date", *_MEMBERS}
+"""What the scripts add to the language's own globals."""
 
 
-def scripts_for(names: Set[str]) -> tuple[str, ...]:
-    wanted = names if REFLECTIVE.isdisjoint(names) else GLOBALS
+def scripts_for(names: Set[str], code: bytes) -> tuple[str, ...]:
+    wanted = names | {member for member, pattern in _MEMBERS.items() if pattern.search(code)}
+    if not REFLECTIVE.isdisjoint(names):
+        wanted = _CALLERS
     return tuple(script for script, callers in _SCRIPTS.items() if not callers.isdisjoint(wanted))
 
 

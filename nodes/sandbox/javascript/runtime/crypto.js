@@ -31,14 +31,34 @@
 
   let unused = new Uint8Array();
 
+  function fill(bytes) {
+    for (let filled = 0; filled < bytes.length; ) {
+      if (unused.length === 0) unused = nextBlock();
+      const taken = unused.subarray(0, bytes.length - filled);
+      bytes.set(taken, filled);
+      unused = unused.subarray(taken.length);
+      filled += taken.length;
+    }
+    return bytes;
+  }
+
+  function getRandomValues(array) {
+    if (!ArrayBuffer.isView(array) || !/int/i.test(array[Symbol.toStringTag])) {
+      throw new DOMException("getRandomValues needs a typed array of integers", "TypeMismatchError");
+    }
+    if (array.byteLength > 65536) {
+      throw new DOMException("getRandomValues fills at most 65,536 bytes", "QuotaExceededError");
+    }
+    fill(new Uint8Array(array.buffer, array.byteOffset, array.byteLength));
+    return array;
+  }
+
   function randomUUID() {
-    if (unused.length === 0) unused = nextBlock();
-    const bytes = unused.slice(0, 16);
-    unused = unused.subarray(16);
+    const bytes = fill(new Uint8Array(16));
     bytes[6] = (bytes[6] & 0x0f) | 0x40;
     bytes[8] = (bytes[8] & 0x3f) | 0x80;
     return bytes.toHex().replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
   }
 
-  return { crypto: { randomUUID } };
+  return { crypto: { getRandomValues, randomUUID } };
 };

@@ -57,6 +57,6 @@
     }
   }
 
-  runtime.encoding = { bytesOf, decodeBinary, encodeBinary, TextEncoder, TextDecoder };
+  runtime.encoding = { bytesOf, TextEncoder, TextDecoder };
   return { TextEncoder, TextDecoder };
 };

@@ -1,22 +1,7 @@
+// A list of pairs: services/urls.py reads and writes them as a query.
 (runtime) => {
-  const { decodeBinary, encodeBinary } = runtime.encoding;
   const asText = (value) => `${value}`.toWellFormed();
-
-  function encode(text) {
-    const escaped = (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`;
-    return encodeURIComponent(text).replace(/[!'()~]/g, escaped).replaceAll("%20", "+");
-  }
-
-  // Unlike decodeURIComponent, this accepts a stray "%" and bytes that are not UTF-8.
-  const decode = (text) => decodeBinary(encodeBinary(text.replaceAll("+", " ")).replace(/%[\da-f]{2}/gi, unescape));
-
-  function parse(query) {
-    const parts = query.replace(/^\?/, "").split("&").filter(Boolean);
-    return parts.map((part) => {
-      const [name, ...value] = part.split("=");
-      return [decode(name), decode(value.join("="))];
-    });
-  }
+  const parse = (query) => runtime.serve("parseQuery", query).value;
 
   class URLSearchParams {
     #pairs;
@@ -116,7 +101,7 @@
     }
 
     toString() {
-      return this.#pairs.map(([name, value]) => `${encode(name)}=${encode(value)}`).join("&");
+      return runtime.serve("writeQuery", this.#pairs).value;
     }
   }
 

@@ -1,0 +1,1 @@
+"""What the scripts in runtime/ leave to Python. None of it waits, keeps state or reaches outside."""
