@@ -27,7 +27,8 @@ console.log(JSON.stringify(endings));
 
 
 def test_a_proxy_is_used_under_the_address_rule(node, service, tmp_path):
-    PROJECT
+    (tmp_path / "node_modules").symlink_to(node_modules("inngest"))
+    write(export(chain(n("a", "merge")), "inngest").files, tmp_path)
     (tmp_path / "try.mts").write_text(SCRIPT)
     port = service.server_port
     requests = [

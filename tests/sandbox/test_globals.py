@@ -121,7 +121,15 @@ def test_hosts_follow_the_url_standard():
     assert run(source) == ["xn--bcher-kva.example", "\ufffd", "127.0.0.1", False]
 
 
-@pytest.mark.parametrize("loop", ["for (;;);", "for (;;) try { new URL('a:b') } catch {}", "await 0; for (;;);"])
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for (;;);",
+        "for (;;) try { new URL('a:b') } catch {}",
+        "await 0; for (;;);",
+        "Object.freeze(globalThis); await 0; for (;;);",
+    ],
+)
 def test_code_that_calls_python_keeps_its_time_limit(loop):
     with pytest.raises(TimeoutError):
         run(f"new URL('a:b'); {loop}", seconds=0.1)

@@ -78,7 +78,7 @@ class Realm:
             try:
                 return function(*arguments)
             except BaseException as error:  # It may be the worker's cancel, which the code must not swallow.
-                raised.append(error)
+                raised[:] = [error]
                 return None
 
         self._context.add_callable(name, callback)
@@ -110,9 +110,7 @@ class Realm:
             raise CodeError(str(error).partition("\n")[0], "InternalError") from None
         finally:
             if self._raised:
-                error = self._raised[0]
-                self._raised.clear()
-                raise error
+                raise self._raised.pop()
 
     def _limit_time_and_allow_callbacks(self, seconds: float) -> None:
         """The binding refuses callbacks while its time limit is set, and has no option for both.
@@ -125,7 +123,10 @@ class Realm:
         def dropped() -> None: ...
 
         weakref.finalize(dropped, self._context.set_time_limit, -1).atexit = False
-        self._context.add_callable("__dropped", dropped)
+        try:
+            self._context.add_callable("__dropped", dropped)
+        except TypeError:
+            return  # The code has frozen its globals. The timer that was started last still runs.
         del dropped
         self._context.set_time_limit(seconds)
         self._context.eval("delete this.__dropped")
