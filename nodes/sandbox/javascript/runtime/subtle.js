@@ -10,7 +10,7 @@
   function nameAmong(supported, algorithm) {
     const name = `${algorithm?.name ?? algorithm}`.toUpperCase();
     if (supported.includes(name)) return name;
-    throw new DOMException(`crypto.subtle supports only ${supported.join(", ")} here, not ${name}`, "NotSupportedError");
+    throw new DOMException(`crypto.subtle has only ${supported.join(", ")} here, not ${name}`, "NotSupportedError");
   }
 
   function secretFor(usage, algorithm, key) {
@@ -32,7 +32,8 @@
       const length = bytesOf(data).length * 8;
       if (length === 0) throw new DOMException("the key is empty", "DataError");
       if ((algorithm.length ?? length) !== length) throw new DOMException("the key has another length", "DataError");
-      const key = { type: "secret", extractable, algorithm: { name, hash: { name: hash }, length }, usages: [...usages] };
+      const described = { name, hash: { name: hash }, length };
+      const key = { type: "secret", extractable, algorithm: described, usages: [...usages] };
       secrets.set(key, [hash, hex(data)]);
       return key;
     },

@@ -2,7 +2,8 @@
 (runtime) => {
   const SETTABLE = ["protocol", "username", "password", "host", "hostname", "port", "pathname", "search", "hash"];
   const asText = (value) => `${value}`.toWellFormed();
-  const parse = (input, base) => runtime.serve("parseUrl", asText(input), base === undefined ? null : asText(base)).value;
+  const parse = (input, base) =>
+    runtime.serve("parseUrl", asText(input), base === undefined ? null : asText(base)).value;
 
   class URL {
     #parts;
