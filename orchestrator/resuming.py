@@ -1,7 +1,7 @@
 """Going on with a run that failed or was canceled, wherever it is kept."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
@@ -19,13 +19,20 @@ if TYPE_CHECKING:
 
 AfterCleanup = Literal["restart", "continue"]
 _WAIT_FIELD = re.compile(rf"{Field.WAIT.decode()}(\d+)")
+_REDO_FIELD = re.compile(rf"{Field.REDO.decode()}(\d+)")
 _NAMED_CLEANUPS = 5
 
 
 class _Ended(NamedTuple):
+    id: str
     status: str
     seq: int
     dump: Dump
+
+    @property
+    def fields(self) -> dict[str, str]:
+        scope = self.dump.get(Key.SCOPE + self.id)
+        return fields_of(scope.entries) if scope else {}
 
 
 def no_run(run_id: str) -> NotFound:
@@ -46,8 +53,9 @@ class Resumer:
                 continue
             if ended.status not in ("failed", "canceled"):
                 raise _not_resumable(run_id, ended.status)
-            if not after_cleanup and (cleanups := list(dict.fromkeys(self._cleanups_in(ended.dump)))):
+            if not after_cleanup and (cleanups := list(dict.fromkeys(self._cleanups_in(ended)))):
                 raise _needs_a_choice(run_id, cleanups)
+            self._restore_children_to_undo(ended)
             if self._live.resume(run_id, ended.seq, after_cleanup or ""):
                 return
 
@@ -79,23 +87,54 @@ class Resumer:
             return None
         is_needed = has_resumable and status in (b"failed", b"canceled")
         dump = dumps.read_run(connection, run_id, self._live.scan(run_id)) if is_needed else {}
-        return _Ended(status.decode(), int(seq), dump)
+        return _Ended(run_id, status.decode(), int(seq), dump)
 
-    def _cleanups_in(self, dump: Dump) -> Iterator[str]:
-        """The first node of each cleanup that has run in a container that did not end well, in child runs too."""
-        for key, (_, entries) in dump.items():
+    def _child(self, run_id: str) -> _Ended | None:
+        """In Redis. None if it is past its retention."""
+        with suppress(NotFound):
+            while not (ended := self._in_redis(run_id)):
+                self.restore(run_id)
+            return ended
+        return None
+
+    def _restore_children_to_undo(self, ended: _Ended) -> None:
+        for child in filter(None, map(self._child, ended.fields.get("childrenToUndo", "").split())):
+            self._restore_children_to_undo(child)
+
+    def _cleanups_in(self, ended: _Ended) -> Iterator[str]:
+        """The first node of each cleanup that a resume would pass over, in child runs too."""
+        for key, (_, entries) in ended.dump.items():
             scope = fields_of(entries) if key.startswith(Key.SCOPE) else {}
             for found in filter(None, map(_WAIT_FIELD.fullmatch, scope)):
                 yield from decode(scope[found[0]]).get("cleanups_run", ())
-                if child_id := scope.get(Field.CHILD.decode() + found[1]):
-                    yield from self._cleanups_of_child(child_id)
+                child_id = scope.get(Field.CHILD.decode() + found[1])
+                if child := child_id and self._child(child_id):
+                    yield from self._cleanups_in(child)
+        if earlier := ended.dump.get(Key.CLEANUPS + ended.id):
+            may_be_redone = self._may_be_redone(ended)
+            for ref, _, details in (entry.partition(" ") for entry in earlier.entries):
+                if may_be_redone(_top_index(ref)):
+                    yield from decode(details)["nodes"]
 
-    def _cleanups_of_child(self, run_id: str) -> list[str]:
-        with suppress(NotFound):  # It is past its retention, and so starts over.
-            while not (ended := self._in_redis(run_id)):
-                self.restore(run_id)
-            return list(self._cleanups_in(ended.dump))
-        return []
+    def _may_be_redone(self, ended: _Ended) -> Callable[[str], bool]:
+        """By the index of a node of the run's own scope: whether it, or a part of it, may start over."""
+        fields = ended.fields
+        if "childrenToUndo" in fields or fields.get("undosBegun", "0") != "0":  # More is yet to be undone.
+            return lambda _: True
+        marked = [found[1] for found in map(_REDO_FIELD.fullmatch, fields) if found]
+        plan, redone = self._live.plan_fields(fields["plan"]) if marked else {}, set(marked)
+        for index in marked:
+            following = set(map(str, decode(plan[index])["targets"])) - redone
+            redone |= following
+            marked += following
+        for key, (_, entries) in ended.dump.items():
+            if key.startswith(f"{Key.SCOPE}{ended.id}/") and any(map(_REDO_FIELD.fullmatch, entries[::2])):
+                redone.add(_top_index(key.removeprefix(Key.SCOPE)))
+        return redone.__contains__
+
+
+def _top_index(ref: str) -> str:
+    return ref.split("/")[1].partition(":")[0]
 
 
 def _not_resumable(run_id: str, status: str) -> Conflict:

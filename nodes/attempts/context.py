@@ -127,7 +127,7 @@ class Context:
     @property
     def compensated_key(self) -> str | None:
         """In a compensation, the idempotency key of the node that it undoes."""
-        undone, is_compensation, _ = (self._assignment.seed or b"").partition(b"<")
+        undone, is_compensation, _ = (self._assignment.seed or b"").rpartition(b"<")
         return _key_from(undone) if is_compensation else None
 
     @property

@@ -60,7 +60,8 @@ def _resume_try(ctx: Call, memo: _Attempted, signals: list[Signal]) -> Suspensio
     (signal,) = signals
     label = ctx.job.arms[signal["slot"] - 1].label
     catch, cleanup = arm_labelled(ctx, "catch"), arm_labelled(ctx, "finally")
-    if label == "try" and signal["outcome"] == "failed" and catch:
+    may_be_caught = signal["outcome"] == "failed" and "compensationErrors" not in signal["error"]
+    if label == "try" and may_be_caught and catch:
         return _enter_catch(ctx, catch, signal)
     if label == "catch" and signal["error"] == memo["caught"]:  # It was thrown again.
         signal["retryable"] = memo.get("was_retryable", True)

@@ -11,6 +11,7 @@ from edgewise.nodes.declaring.types import START_OVER, Params, builtin
 from edgewise.nodes.errors import NonRetryableError
 from edgewise.orchestrator.definitions.durations import milliseconds
 from edgewise.orchestrator.errors import NotFound
+from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.behaviour import Behaviour
 from edgewise.orchestrator.state.current import Version
 from edgewise.orchestrator.state.live import new_run_id
@@ -49,7 +50,8 @@ def _resume(ctx: Call, child: _Started | None, signals: list[Signal]) -> Any:
         depth = int(signal["result"])
         raise NestedTooDeep(f"starting {child['workflow']!r} would nest workflows more than {depth} deep")
     if not child["awaited"]:
-        return {"id": child["id"], "instanceId": child["id"]}
+        run_id = decode(signal["result"]) if signal["kind"] == "started_before" else child["id"]
+        return {"id": run_id, "instanceId": run_id}
     if signal["kind"] == "resumed":
         try:
             ctx.runtime.engine.resumer.restore(child["id"])

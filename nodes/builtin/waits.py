@@ -15,6 +15,7 @@ from edgewise.orchestrator.definitions.triggers import EventType
 from edgewise.orchestrator.planning.behaviour import Behaviour
 from edgewise.orchestrator.state.outcomes import Suspension
 from edgewise.orchestrator.state.signals import Signal
+from edgewise.orchestrator.values.masking import mask
 
 
 def _describe(behaviour: Behaviour, _: Params) -> None:
@@ -57,4 +58,4 @@ def _receive(_: Call, expiry_message: str, signals: list[Signal]) -> Stored:
 def wait_for_event(event_type: EventType, timeout: OptionalTimeout = None) -> Suspension:
     """Waits for an event sent to the run, or takes the oldest one that was sent earlier. Outputs `{payload}`."""
     limit = None if timeout is None else milliseconds(timeout)
-    return Suspension(memo_of(f"No {event_type!r} event came within {limit} ms"), wake_in=limit, event=event_type)
+    return Suspension(memo_of(f"No {mask(event_type)!r} event came within {limit} ms"), wake_in=limit, event=event_type)

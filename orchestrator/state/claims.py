@@ -12,6 +12,7 @@ from edgewise.orchestrator.state.connection import Argument, Connection
 from edgewise.orchestrator.state.large_values import LargeValues
 from edgewise.orchestrator.state.layout import Key, Limit
 from edgewise.orchestrator.state.outcomes import Failure, LimitKeys, Opening, Success, Suspension
+from edgewise.orchestrator.state.signals import topic_of
 
 _FIELDS_PER_CALL = 250
 _RUN_IS_TOO_LARGE = f"with this value, the run would hold more than {Limit.RUN_BYTES:,} bytes of large values at a time"
@@ -193,7 +194,7 @@ def _order(suspension: Suspension, put: Put) -> list[Argument]:
         variables = position(put(opening.variables)) if opening.variables else False
         return {**opening._asdict(), "input": position(put(opening.input)), "variables": variables}
 
-    child = suspension.child
+    child, topic = suspension.child, None if suspension.event is None else topic_of(suspension.event)
     order = {
         "memo": position(b"%b\t%b" % (suspension.memo, put(suspension.attachment))),
         "stash": {name: position(put(value)) for name, value in suspension.stash.items()},
@@ -201,7 +202,8 @@ def _order(suspension: Suspension, put: Put) -> list[Argument]:
         "child": child and {**child._asdict(), "input": position(put(child.input))},
         "wake_in": suspension.wake_in,
         "wake_at": suspension.wake_at,
-        "event": suspension.event,
+        "topic": topic and topic.hash,
+        "event_type": topic and topic.shown,
         "cleanup": suspension.cleanup,
         "provisional": suspension.provisional,
         "total": suspension.total,

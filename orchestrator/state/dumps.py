@@ -73,6 +73,10 @@ def read_run(connection: Connection, run_id: str, fields: hashes.Fields) -> Dump
         kinds[Key.HOLDS + run_id] = "hash"
     if b"compensations" in fields:
         kinds[Key.COMPENSATIONS + run_id] = "zset"
+    if b"hasCleanups" in fields:
+        kinds[Key.CLEANUPS + run_id] = "zset"
+    if b"hasSeeds" in fields:
+        kinds[Key.SEEDS + run_id] = "hash"
     if b"hasMail" in fields:
         kinds[Key.MAIL + run_id] = "zset"
     dump = read_keys(connection, kinds)

@@ -9,6 +9,7 @@ from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.versions import pin
 from edgewise.orchestrator.state.dumps import Contents, Dump, Kind, fields_of
 from edgewise.orchestrator.state.layout import Key
+from edgewise.orchestrator.state.signals import topic_of
 from edgewise.orchestrator.values import references
 from edgewise.orchestrator.values.marks import conceal
 
@@ -125,6 +126,8 @@ class _Run:
     def _wait(self, ref: str, scope: dict[str, str], index: str) -> dict[str, Any]:
         names = {"kept": "has_ended", "fate": "interruption"}
         wait = {names.get(name, name): value for name, value in decode(scope[f"w{index}"]).items()}
+        if "topic" in wait:
+            wait["topic"], wait["event_type"] = topic_of(wait["topic"])
         memo = decode(scope.get(f"m{index}", "null"))
         if isinstance(memo, dict) and memo.keys() & {"caught", "ending"}:
             wait["cleanups_run"] = [""]  # Which of its nodes have run was not noted.

@@ -20,6 +20,8 @@ class Key:
     PARKED = "edgewise:parked:"
     RESUMABLE = "edgewise:resumable:"
     COMPENSATIONS = "edgewise:compensations:"
+    CLEANUPS = "edgewise:cleanups:"
+    SEEDS = "edgewise:seeds:"
     INBOX = "edgewise:inbox:"
     STASH = "edgewise:stash:"
 
@@ -115,8 +117,6 @@ class Field:
     """In the run's scope: its compensation has succeeded since it last acted."""
     CAPTURED = b"captured"
     """In a compensation's scope, and followed by a number of its own: a value from outside that the scope reads."""
-    GENERATION = b"generation "
-    """In the run's scope, and followed by a seed: how often its work was undone."""
     ITERATIONS_DONE = b"done"
     ITERATIONS_TOTAL = b"total"
     ITEM = b"item"

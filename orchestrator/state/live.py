@@ -19,6 +19,7 @@ from edgewise.orchestrator.state.hashes import Fields, as_fields
 from edgewise.orchestrator.state.large_values import LargeValues
 from edgewise.orchestrator.state.layout import Key, Limit
 from edgewise.orchestrator.state.presence import Worker, live_workers, what_is_missing
+from edgewise.orchestrator.state.signals import topic_of
 from edgewise.orchestrator.state.snapshots import NodeKey
 from edgewise.orchestrator.views import ENDED, RunSummary
 
@@ -112,7 +113,9 @@ class LiveRuns:
     def send_event(self, run_id: str, event_type: str, payload: bytes, idempotency_key: str | None) -> bool:
         once = (idempotency_key, Limit.IDEMPOTENCY_SECONDS) if idempotency_key else (_token(), _REPEAT_SECONDS)
         reply = self.values.hand_over(
-            lambda: self._request("send_event", run_id, *once, event_type, self.values.put(payload, even_if_full=True))
+            lambda: self._request(
+                "send_event", run_id, *once, *topic_of(event_type), self.values.put(payload, even_if_full=True)
+            )
         )
         if reply == b"full":
             raise InvalidInput(

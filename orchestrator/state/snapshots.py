@@ -140,7 +140,7 @@ def _progress(index: bytes, scope: Fields, holders: dict[bytes, Fields]) -> byte
 def _awaited(stored_wait: bytes | None) -> bytes:
     wait, members = decode(stored_wait or b"{}"), {}
     if "event" in wait:
-        members["eventType"] = wait["topic"]
+        members["eventType"] = wait["event_type"]
     if times := [wait[name] for name in ("due", "deadline") if name in wait]:
         members["wakeAt"] = (_EPOCH + timedelta(milliseconds=min(times))).isoformat(timespec="milliseconds")
     return b"," + dumps(members).encode()[1:-1] if members else b""

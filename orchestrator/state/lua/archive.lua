@@ -13,6 +13,7 @@ local Values = require('values')
 local Key = require('layout').Key
 
 local AT_ONCE = 100
+local OTHER_KEYS = { Key.MAIL, Key.COMPENSATIONS, Key.CLEANUPS, Key.SEEDS, Key.RESTORED_SCOPE }
 
 -- Returns whether nothing is left of the run.
 function Archive.clear_partial(id)
@@ -24,7 +25,7 @@ function Archive.clear_partial(id)
     Lists.call_with('HDEL', Key.HOLDS .. id, held)
     Agenda.spend((#resumable + #held) / 4)
     if #resumable < 2 * AT_ONCE and #held < AT_ONCE then
-      redis.call('UNLINK', Key.MAIL .. id, Key.COMPENSATIONS .. id, Key.RESTORED_SCOPE .. id)
+      for _, prefix in ipairs(OTHER_KEYS) do redis.call('UNLINK', prefix .. id) end
       redis.call('SREM', Key.PARTIAL, id)
       return true
     end
@@ -45,7 +46,8 @@ function Archive.forget(id, seq)
     unpack(redis.call('HMGET', Key.SCOPE .. id, 'plan', 'seq', 'status', 'hasResumable', 'bytes'))
   if not digest then return true end
   if current_seq ~= seq or not State.HAS_ENDED[status] then return false end
-  redis.call('UNLINK', Key.SCOPE .. id, Key.EVENTS .. id, Key.DONE .. id, Key.MAIL .. id, Key.PARKED .. id)
+  redis.call('UNLINK', Key.SCOPE .. id, Key.EVENTS .. id, Key.DONE .. id, Key.MAIL .. id, Key.PARKED .. id,
+    Key.CLEANUPS .. id, Key.SEEDS .. id)
   Plans.release(digest)
   if has_resumable or bytes then
     redis.call('SADD', Key.PARTIAL, id)

@@ -117,17 +117,18 @@ end
 local function copy_node(index, from, to)
   local source = from and State.node_at(from, index)
   local spec = Plans.record(to.run.fields.plan, index)
+  local number = State.text_of(index)
   to.nodes[index] = nil
   State.put(to, spec.record, source and State.encode_node(source) or false)
-  for handle = 0, spec.handles - 1 do copy_field(spec.values .. handle, from, to) end
-  if spec.suspends and not spec.arms then copy_field(Field.CHILD .. index, from, to) end
+  for handle = 0, spec.handles - 1 do copy_field(spec.values .. State.text_of(handle), from, to) end
+  if spec.suspends and not spec.arms then copy_field(Field.CHILD .. number, from, to) end
   if Iterations.is_loop(spec) then
-    for _, name in ipairs(Iterations.PROGRESS_FIELDS) do copy_field(name .. index, from, to) end
+    for _, name in ipairs(Iterations.PROGRESS_FIELDS) do copy_field(name .. number, from, to) end
   end
-  if source and source.state == 'canceled' then copy_field(Field.REASON .. index, from, to) end
+  if source and source.state == 'canceled' then copy_field(Field.REASON .. number, from, to) end
   local has_failed = source and source.state == 'failed'
-  copy_field(Field.ERROR .. index, has_failed and from, to)
-  copy_field(Field.TRACEBACK .. index, has_failed and from, to)
+  copy_field(Field.ERROR .. number, has_failed and from, to)
+  copy_field(Field.TRACEBACK .. number, has_failed and from, to)
 end
 
 local function clear_exits(scope, arm)

@@ -44,7 +44,7 @@ local function fill(queue)
   local backlog = string.sub(queue, -6) == '.async' and ASYNC_BACKLOG or PROCESS_BACKLOG
   local room = backlog - redis.call('LLEN', queue)
   if room <= 0 then return end
-  local first = redis.call('ZPOPMIN', Key.READY .. queue, room)
+  local first = redis.call('ZPOPMIN', Key.READY .. queue, State.text_of(room))
   for position = 1, #first, 2 do
     local node = Queues.serve(queue, first[position], first[position + 1])
     if node then send(node, queue) end

@@ -12,14 +12,15 @@ local Nodes = require('nodes')
 local Reasons = require('reasons')
 local Redo = require('redo')
 local Resume = require('resume')
+local Runs = require('runs')
 local Scopes = require('scopes')
 local Seeds = require('seeds')
 local State = require('state')
+local UndoFailures = require('undo_failures')
 local Values = require('values')
 local Field, Key = require('layout').Field, require('layout').Key
 
 local DONE = 'done'
-local MAX_REPORTED = 10
 
 local function stack_of(run)
   return Key.COMPENSATIONS .. run.id
@@ -78,49 +79,11 @@ function Compensations.note_start(scope)
   State.put(scope, 'undoAfter', State.get(scope.run, 'compensations'))
 end
 
--- Failures ------------------------------------------------------------------------------------------------------
+-- Running them --------------------------------------------------------------------------------------------------
 
 local function resumes_of(run)
   return tonumber(State.get(run, 'resumed')) or 0
 end
-
-local function note_failure(scope)
-  local run = scope.run
-  local failures = cjson.decode(State.get(run, 'undoFailures') or '[]')
-  local error = cjson.decode(State.get(scope, 'error'))
-  error.compensates = cjson.decode(State.node_at(run, tonumber(State.get(scope, 'undoes'))).spec.id)
-  if #failures < MAX_REPORTED then failures[#failures + 1] = error end
-  State.put(run, 'undoFailures', cjson.encode(failures))
-  State.add(run, 'undoFailureCount', 1)
-  State.put(scope, 'failedAfterResumes', resumes_of(run))
-end
-
-local function describe(failure, count)
-  local text = "the compensation of '" .. failure.compensates .. "' failed in node '" .. failure.nodeId .. "': "
-    .. failure.message
-  if count == 1 then return text end
-  return text .. ' (and ' .. (count - 1) .. ' more did)'
-end
-
--- For a run that is ending. Whatever else became of it, a compensation that failed must not go unnoticed.
-function Compensations.report_failures(run)
-  if not run.arm.last_compensation or not State.get(run, 'undoFailures') then return end
-  local failures, cause = cjson.decode(State.get(run, 'undoFailures')), State.get(run, 'error')
-  local text = describe(failures[1], tonumber(State.get(run, 'undoFailureCount')))
-  local error = { type = 'CompensationFailed', nodeId = failures[1].nodeId, message = text }
-  if cause then
-    error = cjson.decode(cause)
-    error.message = error.message .. '; ' .. text
-  end
-  error.compensationErrors = failures
-  State.put(run, 'error', cjson.encode(error))
-  if State.get(run, 'outcome') == 'halted' then
-    State.put(run, 'outcome', 'failed')
-    State.put(run, 'halted', 0)
-  end
-end
-
--- Running them --------------------------------------------------------------------------------------------------
 
 local function begin(compensation, waiting)
   State.add(waiting, 'open', 1)
@@ -147,7 +110,6 @@ local function own_compensation(scope, entry)
   local compensation = State.find_scope(id)
   local has_had_its_retries = tonumber(State.get(compensation, 'failedAfterResumes')) == resumes_of(scope.run)
   if has_had_its_retries then return nil end
-  if State.get(scope, 'isFinishingUndos') and not State.get(compensation, 'begun') then return nil end
   return compensation
 end
 
@@ -155,9 +117,11 @@ end
 local function end_undoing(scope)
   local run = scope.run
   State.put(scope, 'undoCursor', DONE)
-  if State.get(run, 'undoFailures') then
-    Scopes.stop(run, 'failed', { error = State.get(scope, 'error'), reason = Reasons.COMPENSATION })
-  end
+  if not UndoFailures.exist(run) then return end
+  local error = State.get(scope, 'error')
+  Scopes.stop(run, 'failed', { error = error, reason = Reasons.COMPENSATION })
+  local has_own_failure = State.get(scope, 'undoFailed')
+  if error and has_own_failure and scope ~= run then State.put(scope, 'error', UndoFailures.listed_in(run, error)) end
 end
 
 function Agenda.steps.undo_next(scope)
@@ -175,6 +139,14 @@ function Agenda.steps.undo_next(scope)
     end
   end
   return false
+end
+
+local function note_failure(compensation, waiting)
+  local run = waiting.run
+  local undone = State.node_at(run, tonumber(State.get(compensation, 'undoes')))
+  UndoFailures.note(run, State.get(compensation, 'error'), undone)
+  State.put(compensation, 'failedAfterResumes', resumes_of(run))
+  State.put(waiting, 'undoFailed', 1)
 end
 
 local function note_undone(compensation, waiting)
@@ -198,7 +170,7 @@ function Agenda.steps.end_compensation(waiting, step)
   State.put(waiting, 'undoing', false)
   local outcome = Scopes.outcome_of(compensation)
   if outcome == 'failed' then
-    note_failure(compensation)
+    note_failure(compensation, waiting)
   elseif outcome ~= 'canceled' then
     note_undone(compensation, waiting)
   end
@@ -240,21 +212,20 @@ local function has_more_to_undo(scope)
   local is_run = scope == scope.run
   if not is_run and not scope.arm.compensates then return false end
   if State.get(scope, 'undoCursor') == DONE then return false end
-  return Scopes.has_ended_badly(scope) or State.get(scope, 'isFinishingUndos')
+  return Scopes.has_ended_badly(scope)
 end
 
 -- For a scope that has nothing else open. Returns whether it has work to do before it ends.
 function Compensations.keep_open(scope)
   local run = scope.run
-  if not run.arm.last_compensation then return false end
-  if has_more_to_undo(scope) then
+  if run.arm.last_compensation and has_more_to_undo(scope) then
     Agenda.add(scope, { name = 'undo_next' })
   elseif scope ~= run then
     return false
-  elseif State.get(run, 'isFinishingUndos') and not run.fields.stopped then
-    State.put(run, 'isFinishingUndos', false)
+  elseif run.fields.stopped and State.get(run, 'goesOnAfterUndoing') and not UndoFailures.exist(run) then
+    State.put(run, 'goesOnAfterUndoing', false)
     Resume.reopen(run)
-  elseif not State.get(run, 'skippedUnused') then
+  elseif run.arm.last_compensation and not State.get(run, 'skippedUnused') then
     State.put(run, 'skippedUnused', 1)
     Agenda.add(run, { name = 'skip_unused', cursor = run.arm.last + 1 })
   else
@@ -263,13 +234,64 @@ function Compensations.keep_open(scope)
   return true
 end
 
--- A compensation that failed or was cut off leaves its node neither done nor undone, so a resumed run finishes those
--- first. Returns whether there are any.
-function Compensations.finish_begun(run)
-  State.put(run, 'undoFailures', false)
-  State.put(run, 'undoFailureCount', false)
-  local has_any = (tonumber(State.get(run, 'undosBegun')) or 0) > 0
-  State.put(run, 'isFinishingUndos', has_any and 1)
-  if has_any then Agenda.add(run, { name = 'undo_next' }) end
-  return has_any
+-- Undoing that is left unfinished -------------------------------------------------------------------------------
+
+-- A compensation that failed or was cut off leaves its node neither done nor undone, also in a child run.
+function Compensations.are_unfinished(run)
+  return (tonumber(State.get(run, 'undosBegun')) or 0) > 0 or State.get(run, 'childrenToUndo')
+end
+
+local function children_to_undo(run)
+  return string.gmatch(State.get(run, 'childrenToUndo') or '', '%x+')
+end
+
+-- For a child that has ended badly.
+function Compensations.adopt_unfinished(run, child)
+  if not Compensations.are_unfinished(child) then return end
+  State.put(run, 'childrenToUndo', (State.get(run, 'childrenToUndo') or '') .. child.id .. ' ')
+  if not UndoFailures.exist(child) then return end
+  UndoFailures.adopt(run, child)
+  Scopes.stop(run, 'failed', { error = State.get(child, 'firstError'), reason = Reasons.COMPENSATION })
+end
+
+-- Whether a child that is needed has just been archived again. One that is past its retention is not waited for.
+function Compensations.lack_a_child(run)
+  for id in children_to_undo(run) do
+    local child = State.find_scope(id)
+    if child and Compensations.lack_a_child(child) then return true end
+    if not child and redis.call('ZSCORE', Key.FORGOTTEN, id) then return true end
+  end
+  return false
+end
+
+function Agenda.steps.nothing()
+  return true
+end
+
+-- Has a run that was awakened undo all that is left, after its children have.
+function Compensations.finish_undoing(run)
+  UndoFailures.forget(run)
+  Scopes.lift_force(run)
+  State.put(run, 'undoCursor', false)
+  for id in children_to_undo(run) do
+    local child = State.find_scope(id)
+    if child and Runs.has_ended(child) and Compensations.are_unfinished(child) then
+      Resume.awaken(child)
+      State.put(child, 'undoesFor', run.id)
+      State.add(run, 'open', 1)
+      Compensations.finish_undoing(child)
+    end
+  end
+  State.put(run, 'childrenToUndo', false)
+  Agenda.add(run, { name = 'nothing' }) -- Its end makes the run look for what is left.
+end
+
+-- For a child that has ended, and was awakened only for that.
+function Compensations.report_to_parent(child)
+  local parent_id = State.get(child, 'undoesFor')
+  if not parent_id then return end
+  local parent = State.find_scope(parent_id)
+  State.put(child, 'undoesFor', false)
+  Compensations.adopt_unfinished(parent, child)
+  Scopes.count_down(parent)
 end

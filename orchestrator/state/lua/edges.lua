@@ -12,7 +12,7 @@ function Edges.settle(scope, index, is_active)
   local degree = Plans.record(scope.run.fields.plan, index).degree
   if degree > 1 then
     -- Twice the number of settled edges, plus one if any was active.
-    local field = Field.SETTLED .. index
+    local field = Field.SETTLED .. State.text_of(index)
     local tally = (State.get(scope, field) or 0) + 2
     if is_active and tally % 2 == 0 then tally = tally + 1 end
     State.put(scope, field, tally)

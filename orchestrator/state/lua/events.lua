@@ -16,7 +16,7 @@ function Events.emit(run, kind, details)
     run.events = events
   end
   local seq = State.add(run, 'seq', 1)
-  events[#events + 1] = '{"type":"' .. kind .. '","executionId":"' .. run.id .. '","seq":' .. seq
+  events[#events + 1] = '{"type":"' .. kind .. '","executionId":"' .. run.id .. '","seq":' .. State.text_of(seq)
     .. ',"timestamp":"' .. Call.timestamp .. '"' .. details .. '}'
   if seq % SPILL_EVERY == 0 then redis.call('SADD', Key.SPILLS, run.id) end
 end

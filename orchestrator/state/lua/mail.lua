@@ -1,6 +1,7 @@
 -- Events that are sent to a run, and the nodes that wait for one. Whichever comes first waits in a line.
 --
--- Both lines are sorted sets whose entries are "<hash of the event's type><position><text>".
+-- Both lines are sorted sets whose entries are "<topic><position><text>". A topic is the hash of an event's type,
+-- which may hold a secret.
 local Mail = ...
 local Call = require('call')
 local State = require('state')
@@ -11,51 +12,51 @@ local Key, Limit = require('layout').Key, require('layout').Limit
 local AT_FRONT, AT_BACK = '0%011d', '1%011d'
 local POSITION_LENGTH = 12
 
-local function line_up(run, line, event_type, text, where)
-  local entry = redis.sha1hex(event_type) .. string.format(where, State.add(run, 'lined', 1)) .. text
+local function line_up(run, line, topic, text, where)
+  local entry = topic .. string.format(where, State.add(run, 'lined', 1)) .. text
   redis.call('ZADD', line .. run.id, 0, entry)
   Values.hold(run, text)
   if line == Key.MAIL then State.put(run, 'hasMail', 1) end
   return entry
 end
 
-local function take_oldest(run, line, event_type)
-  local key, hash = line .. run.id, redis.sha1hex(event_type)
-  local entry = redis.call('ZRANGE', key, '[' .. hash, '(' .. hash .. ':', 'BYLEX', 'LIMIT', 0, 1)[1]
+local function take_oldest(run, line, topic)
+  local key = line .. run.id
+  local entry = redis.call('ZRANGE', key, '[' .. topic, '(' .. topic .. ':', 'BYLEX', 'LIMIT', 0, 1)[1]
   if not entry then return nil end
   redis.call('ZREM', key, entry)
   Values.release(run, entry)
-  return string.sub(entry, #hash + POSITION_LENGTH + 1)
+  return string.sub(entry, #topic + POSITION_LENGTH + 1)
 end
 
-local function wake_listener(run, event_type, signal)
-  local ref = take_oldest(run, Key.LISTENERS, event_type)
+local function wake_listener(run, topic, signal)
+  local ref = take_oldest(run, Key.LISTENERS, topic)
   if ref then Waits.wake(State.find_node(ref), signal) end
   return ref ~= nil
 end
 
 -- Returns false if the run has too many events that nothing has waited for.
-function Mail.deliver(run, event_type, payload)
-  local signal = cjson.encode({ kind = 'event', type = event_type, sentAt = Call.timestamp }) .. '\t' .. payload
-  if wake_listener(run, event_type, signal) then return true end
+function Mail.deliver(run, topic, shown_type, payload)
+  local signal = cjson.encode({ kind = 'event', type = shown_type, sentAt = Call.timestamp }) .. '\t' .. payload
+  if wake_listener(run, topic, signal) then return true end
   if redis.call('ZCARD', Key.MAIL .. run.id) >= Limit.MAIL then return false end
-  line_up(run, Key.MAIL, event_type, signal, AT_BACK)
+  line_up(run, Key.MAIL, topic, signal, AT_BACK)
   return true
 end
 
 -- For an event whose node was cut off before it could take it.
-function Mail.deliver_again(run, event_type, signal)
-  if not wake_listener(run, event_type, signal) then line_up(run, Key.MAIL, event_type, signal, AT_FRONT) end
+function Mail.deliver_again(run, topic, signal)
+  if not wake_listener(run, topic, signal) then line_up(run, Key.MAIL, topic, signal, AT_FRONT) end
 end
 
 -- The signal of an event that came early, if there is one.
-function Mail.take(run, event_type)
-  return take_oldest(run, Key.MAIL, event_type)
+function Mail.take(run, topic)
+  return take_oldest(run, Key.MAIL, topic)
 end
 
 -- Returns the entry, for `stop_listening`.
-function Mail.listen(node, event_type)
-  return line_up(node.scope.run, Key.LISTENERS, event_type, node.ref, AT_BACK)
+function Mail.listen(node, topic)
+  return line_up(node.scope.run, Key.LISTENERS, topic, node.ref, AT_BACK)
 end
 
 function Mail.stop_listening(node, entry)

@@ -43,10 +43,10 @@ end
 
 function Plans.hold(digest)
   local key = Key.PLAN .. digest
-  if redis.call('HINCRBY', key, 'uses', 1) == 1 then redis.call('PERSIST', key) end
+  if redis.call('HINCRBY', key, 'uses', '1') == 1 then redis.call('PERSIST', key) end
 end
 
 function Plans.release(digest)
   local key = Key.PLAN .. digest
-  if redis.call('HINCRBY', key, 'uses', -1) == 0 then redis.call('EXPIRE', key, UNUSED_SECONDS) end
+  if redis.call('HINCRBY', key, 'uses', '-1') == 0 then redis.call('EXPIRE', key, UNUSED_SECONDS) end
 end

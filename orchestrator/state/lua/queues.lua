@@ -82,7 +82,7 @@ function Queues.set(queue, field, value)
   if state.values[field] == value then return end
   state.values[field] = value
   state.changes = state.changes or {}
-  Lists.append(state.changes, field, value)
+  Lists.append(state.changes, field, State.text_of(value))
 end
 
 function Queues.write()
@@ -175,10 +175,12 @@ function Queues.put_back(node, queue)
   redis.call('ZADD', Key.READY .. queue, turn - level * LEVEL, node.ref)
 end
 
--- Notes that a node has left the queue with this score. Returns it, unless someone deleted its run.
-function Queues.serve(queue, ref, score)
+-- Notes that a node has left the queue with this score. Returns it, unless someone deleted its run. While one run's
+-- nodes follow each other, only every few turns are noted, which lets a newcomer go a little earlier at most.
+function Queues.serve(queue, ref, score, previous_run)
   local node = State.find_node(ref)
   if not node then return nil end
+  if node.scope.run == previous_run and score % BULK_TURNS ~= 0 then return node end
   local level = level_of(node.scope.run)
   Queues.set(queue, level, math.max(Queues.get(queue, level) or 0, score % LEVEL))
   return node

@@ -7,6 +7,7 @@
 local Redo = ...
 local Agenda = require('agenda')
 local Arms = require('arms')
+local Cleanups = require('cleanups')
 local Inbox = require('inbox')
 local Resume = require('resume')
 local Seeds = require('seeds')
@@ -32,28 +33,24 @@ function Redo.is_due(node)
   return State.get_for(node, Field.REDO) or restarts_after_cleanup(node)
 end
 
--- Those inside come first, while the seeds around them are still the old ones.
-local function renew_where_cleanup_ran(node)
-  local run = node.scope.run
-  if State.get(run, 'afterCleanup') ~= 'restart' then return end
-  for _, id in ipairs(Resume.ids_inside(node)) do
-    local inner = not State.is_scope_id(id) and State.find_node(id)
-    if inner and restarts_after_cleanup(inner) then Seeds.renew(run, Seeds.first_of(inner)) end
-  end
-  if restarts_after_cleanup(node) then Seeds.renew(run, Seeds.first_of(node)) end
-end
-
-local function drop_wait(node)
-  renew_where_cleanup_ran(node)
+-- Returns whether it is done.
+local function drop_wait(node, wait)
+  if not Resume.free_some_inside(node) then return false end
+  if wait.cleanups_run then Cleanups.note(node, wait) end
   redis.call('ZREM', Key.RESUMABLE .. node.scope.run.id, node.ref)
   Waits.finish(node, false)
+  return true
 end
 
 -- Takes away all that the node has done, as far as the budget goes. Returns whether it is done.
 function Redo.prepare(node, step)
   local scope, spec = node.scope, node.spec
   State.put_for(node, Field.REDO, 1)
-  if State.wait_of(node) then drop_wait(node) end
+  local wait = State.wait_of(node)
+  if wait and not drop_wait(node, wait) then return false end
+  while Cleanups.renew_one(node) do
+    if not Agenda.has_budget() then return false end
+  end
   if spec.arms and not Arms.clear(node, step) then return false end
   node.output = ''
   for handle = 0, spec.handles - 1 do State.put(scope, State.value_field(node, handle), false) end
@@ -67,6 +64,7 @@ end
 -- Takes a container back to its checkpoint, so that it goes on with the arm that ended badly and cleans up anew.
 function Redo.rewind(node, wait)
   wait.cleanups_run = nil
+  Cleanups.forget(node)
   local checkpoint = State.get_for(node, Field.CHECKPOINT)
   if not checkpoint then return end
   for slot in pairs(wait.provisional) do

@@ -22,6 +22,9 @@ local Values = require('values')
 local Waits = require('waits')
 local Field, Key = require('layout').Field, require('layout').Key
 
+local ENDING_FIELDS = { 'stopped', 'outcome', 'error', 'retryable', 'reason', 'undoCursor', 'undoFailed' }
+local FREED_AT_ONCE = 50
+
 -- What a resume needs -------------------------------------------------------------------------------------------
 
 -- `id` is a scope's id or a node's ref.
@@ -35,13 +38,14 @@ function Resume.keys_of(id)
   return { Key.INBOX .. id, Key.STASH .. id }
 end
 
-local function ids_between(run, from, to)
+-- A `count` of -1 gives all.
+local function ids_between(run, from, to, count)
   if not State.get(run, 'hasResumable') then return {} end
-  return redis.call('ZRANGE', Key.RESUMABLE .. run.id, '[' .. from, '(' .. to, 'BYLEX')
+  return redis.call('ZRANGE', Key.RESUMABLE .. run.id, '[' .. from, '(' .. to, 'BYLEX', 'LIMIT', 0, count)
 end
 
-function Resume.ids_inside(node)
-  return ids_between(node.scope.run, node.ref .. ':', node.ref .. ';')
+local function ids_inside(node, count)
+  return ids_between(node.scope.run, node.ref .. ':', node.ref .. ';', count)
 end
 
 local function free(run, ids)
@@ -53,12 +57,23 @@ local function free(run, ids)
 end
 
 function Resume.free_inside(node)
-  free(node.scope.run, Resume.ids_inside(node))
+  free(node.scope.run, ids_inside(node, -1))
+end
+
+-- As far as the budget goes. Returns whether it is done.
+function Resume.free_some_inside(node)
+  while Agenda.has_budget() do
+    local ids = ids_inside(node, FREED_AT_ONCE)
+    free(node.scope.run, ids)
+    if #ids < FREED_AT_ONCE then return true end
+    Agenda.spend(#ids)
+  end
+  return false
 end
 
 function Resume.free_arm(node, slot)
   local run, id = node.scope.run, node.ref .. ':' .. slot
-  free(run, ids_between(run, id, id .. '0')) -- '0' follows '/', and comes before any longer slot.
+  free(run, ids_between(run, id, id .. '0', -1)) -- '0' follows '/', and comes before any longer slot.
 end
 
 -- Scopes --------------------------------------------------------------------------------------------------------
@@ -126,18 +141,12 @@ function Agenda.steps.reset(scope, step)
   return true
 end
 
-local function forget_ending(scope)
-  for _, field in ipairs({ 'stopped', 'outcome', 'error', 'retryable', 'reason', 'undoCursor' }) do
-    State.put(scope, field, false)
-  end
-end
-
 function Resume.reopen(scope)
   if scope.owner then
     redis.call('ZREM', Key.RESUMABLE .. scope.run.id, scope.id)
     Arms.note_open(scope)
   end
-  forget_ending(scope)
+  for _, field in ipairs(ENDING_FIELDS) do State.put(scope, field, false) end
   State.put(scope, 'last', 0)
   Agenda.add(scope, { name = 'reset' })
 end
@@ -182,15 +191,22 @@ function Resume.node(node, wait)
   reopen_arms(node, wait)
 end
 
--- `after_cleanup` is 'restart', 'continue', or false if there is nothing to choose.
-function Resume.run(run, after_cleanup)
+-- Takes a run that has ended back among those that have not.
+function Resume.awaken(run)
   redis.call('ZREM', Key.ENDED, run.id)
   redis.call('DEL', Key.DONE .. run.id, Key.PARKED .. run.id)
   State.put(run, 'status', 'queued')
   State.put(run, 'finishedAt', false)
   State.put(run, 'watched', false)
   State.add(run, 'resumed', 1)
+  State.put(run, 'goesOnAfterUndoing', false)
+end
+
+-- `after_cleanup` is 'restart', 'continue', or false if there is nothing to choose.
+function Resume.run(run, after_cleanup)
+  Resume.awaken(run)
   State.put(run, 'afterCleanup', after_cleanup)
-  forget_ending(run)
-  if not Compensations.finish_begun(run) then Resume.reopen(run) end
+  if not Compensations.are_unfinished(run) then return Resume.reopen(run) end
+  State.put(run, 'goesOnAfterUndoing', 1)
+  Compensations.finish_undoing(run)
 end

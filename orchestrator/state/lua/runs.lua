@@ -11,13 +11,13 @@ local Resume = require('resume')
 local Scopes = require('scopes')
 local State = require('state')
 local Timers = require('timers')
+local UndoFailures = require('undo_failures')
 local Values = require('values')
-local Waits = require('waits')
 local Key = require('layout').Key
 
 function Runs.register(id, digest)
   Plans.hold(digest)
-  redis.call('ZADD', Key.RUNS, 0, id)
+  redis.call('ZADD', Key.RUNS, '0', id)
 end
 
 -- The run goes nowhere until it is admitted. `of` has its `workflow`, `version` and `plan`. `options` may have its
@@ -73,6 +73,11 @@ function Runs.has_ended(run)
   return State.HAS_ENDED[run.fields.status]
 end
 
+-- Whether a compensation can make a resume do its finished work again.
+function Runs.may_be_redone(run)
+  return run.arm.last_compensation or State.get(run, 'compensatesAbove')
+end
+
 -- The node that waits for this run, if there is one.
 function Runs.waiter_of(run)
   local ref = State.get(run, 'waiter')
@@ -82,7 +87,7 @@ end
 local FIELDS_AT_END = { 'watched', 'waiter', 'held' }
 
 function Runs.finish(run)
-  Compensations.report_failures(run)
+  if run.fields.stopped and UndoFailures.exist(run) then UndoFailures.report(run) end
   local status, error = Scopes.outcome_of(run), ''
   if status == 'halted' then status = 'succeeded' end
   if status ~= 'succeeded' and State.get(run, 'error') then error = ',"error":' .. State.get(run, 'error') end
@@ -102,6 +107,8 @@ function Runs.finish(run)
   local waiter = Runs.waiter_of(run)
   if waiter then
     State.put(run, 'waiter', false)
-    Waits.child_ended(waiter, Children.ending_signal(run))
+    Children.report_end(run, waiter)
+  elseif run.fields.stopped then
+    Compensations.report_to_parent(run)
   end
 end

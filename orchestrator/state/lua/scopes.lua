@@ -79,6 +79,10 @@ function Scopes.is_forced(scope)
   return tonumber(scope.fields.stopped) == FORCED
 end
 
+function Scopes.lift_force(scope)
+  State.put(scope, 'stopped', STOPPED)
+end
+
 -- For a scope that is stopped.
 function Scopes.cancel_nodes(scope)
   Agenda.add(scope, { name = 'stop', force = Scopes.is_forced(scope) })
@@ -89,6 +93,7 @@ end
 function Scopes.stop(scope, outcome, cause, force)
   if tonumber(scope.fields.open) == 0 then return end -- It has ended, and only its nodes are still being moved.
   local level, reached = force and FORCED or STOPPED, tonumber(scope.fields.stopped) or 0
+  if reached > 0 and scope == scope.run then State.put(scope, 'goesOnAfterUndoing', false) end
   if level <= reached then return end
   State.put(scope, 'stopped', level)
   if reached == 0 then

@@ -6,39 +6,54 @@
 local Seeds = ...
 local Runs = require('runs')
 local State = require('state')
-local Field = require('layout').Field
+local Key = require('layout').Key
 
 local function run_above(run)
   local waiter = Runs.waiter_of(run)
-  return waiter and waiter.scope.run
+  if waiter then return waiter.scope.run end
+  local parent_id = State.get(run, 'undoesFor')
+  return parent_id and State.find_scope(parent_id)
 end
 
-local function generation_of(run, seed)
-  local field, asked = Field.GENERATION .. seed, run
-  while asked and not State.get(asked, field) do asked = run_above(asked) end
-  if not asked then return nil end
-  if asked ~= run then State.put(run, field, State.get(asked, field)) end -- It may be resumed without them.
-  return State.get(run, field)
+local function note_here(run, name, value)
+  redis.call('HSET', Key.SEEDS .. run.id, name, value)
+  State.put(run, 'hasSeeds', 1)
 end
 
-local function current(run, seed)
-  local generation = run.fields.hasGenerations and generation_of(run, seed)
-  return generation and seed .. '#' .. generation or seed
-end
-
-function Seeds.renew(run, seed)
-  local generation = (generation_of(run, seed) or 0) + 1
+local function note(run, name, value)
   while run do
-    State.put(run, Field.GENERATION .. seed, generation)
-    State.put(run, 'hasGenerations', 1)
+    note_here(run, name, value)
     run = run_above(run)
   end
 end
 
--- Without its generation. This is what `renew` takes.
+local function recall(run, name)
+  local asked = run.fields.hasSeeds and run
+  while asked do
+    local value = redis.call('HGET', Key.SEEDS .. asked.id, name)
+    if value then
+      if asked ~= run then note_here(run, name, value) end -- It may be resumed without them.
+      return value
+    end
+    asked = run_above(asked)
+  end
+end
+
+local function current(run, seed)
+  local generation = recall(run, seed)
+  return generation and seed .. '#' .. generation or seed
+end
+
+function Seeds.renew(run, seed)
+  note(run, seed, (recall(run, seed) or 0) + 1)
+end
+
+-- Without its generation. This is what `renew` takes. It goes by the node's id where it can, since a child's workflow
+-- may be saved again between two attempts, and then has other indexes.
 function Seeds.first_of(node)
   local scope_seed = node.scope.fields.seed
-  return scope_seed and scope_seed .. node.spec.suffix or node.ref
+  if not scope_seed then return node.ref end
+  return scope_seed .. '/' .. string.sub(redis.sha1hex(node.spec.id), 1, 16)
 end
 
 function Seeds.of(node)
@@ -56,11 +71,21 @@ end
 
 -- So every child that the node awaits, on any attempt, has the same keys.
 function Seeds.give_to_child(child, node)
-  State.put(child, 'seed', redis.sha1hex(Seeds.of(node)))
-  State.put(child, 'hasGenerations', node.scope.run.fields.hasGenerations or false)
+  local seed = Seeds.of(node)
+  State.put(child, 'seed', (string.match(seed, '^.*<') or '') .. redis.sha1hex(seed))
+  State.put(child, 'hasSeeds', node.scope.run.fields.hasSeeds or false)
 end
 
--- A worker finds the seed of the node that is being undone before the "<".
+-- Starting a child that nothing awaits is an effect like any other, and happens once for each key.
+function Seeds.child_started_by(node)
+  return recall(node.scope.run, 'child ' .. Seeds.of(node))
+end
+
+function Seeds.note_child(node, child_id)
+  note(node.scope.run, 'child ' .. Seeds.of(node), child_id)
+end
+
+-- A worker finds the seed of the node that is being undone before the last "<".
 function Seeds.give_to_compensation(scope, node)
   State.put(scope, 'seed', Seeds.of(node) .. '<')
 end

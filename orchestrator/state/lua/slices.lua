@@ -37,7 +37,7 @@ function Slices.next_for(task, profile)
     if fits(node, task, profile) then return node end
   end
   local ref, score = unpack(redis.call('ZPOPMIN', Key.READY .. task.queue))
-  local node = ref and Queues.serve(task.queue, ref, score)
+  local node = ref and Queues.serve(task.queue, ref, score, task.node.scope.run)
   if not node or fits(node, task, profile) then return node end
   redis.call('ZADD', Key.READY .. task.queue, score, ref)
 end

@@ -11,6 +11,21 @@ local Field, Key = require('layout').Field, require('layout').Key
 -- Of a node or a run.
 State.HAS_ENDED = { succeeded = true, failed = true, skipped = true, canceled = true }
 
+-- Turning a number into text is slow in Lua, and most that are written are small.
+local SMALL = 4096
+local small_texts = {}
+
+local function text_of(number)
+  local text = small_texts[number]
+  if text then return text end
+  if number < 0 or number >= SMALL or number % 1 ~= 0 then return string.format('%.17g', number) end
+  text = string.format('%d', number)
+  small_texts[number] = text
+  return text
+end
+
+State.text_of = text_of
+
 -- Fields --------------------------------------------------------------------------------------------------------
 
 -- Gives false for a field that is not set.
@@ -62,7 +77,7 @@ function State.new_scope(id)
 end
 
 local RUN_HEADER = {
-  'open', 'last', 'stopped', 'seed', 'plan', 'status', 'seq', 'active', 'priority', 'bytes', 'hasGenerations',
+  'open', 'last', 'stopped', 'seed', 'plan', 'status', 'seq', 'active', 'priority', 'bytes', 'hasSeeds',
 }
 local ARM_HEADER = { 'open', 'last', 'stopped', 'seed', 'arm', 'iteration' }
 
@@ -160,11 +175,11 @@ end
 
 -- `name` is one of layout's `Field`.
 function State.get_for(node, name)
-  return get(node.scope, name .. node.index)
+  return get(node.scope, name .. text_of(node.index))
 end
 
 function State.put_for(node, name, value)
-  put(node.scope, name .. node.index, value)
+  put(node.scope, name .. text_of(node.index), value)
 end
 
 function State.value_field(node, handle)
@@ -189,7 +204,7 @@ end
 -- What a suspended node waits for (see waits.lua), or nil. The caller may change it.
 function State.wait_of(node)
   if node.wait == nil and node.spec.suspends then
-    local stored = get(node.scope, Field.WAIT .. node.index)
+    local stored = get(node.scope, Field.WAIT .. text_of(node.index))
     node.wait = stored and cjson.decode(stored)
   end
   if not node.wait then return nil end
@@ -203,7 +218,7 @@ function State.write(scope)
   for _, node in pairs(scope.nodes) do
     if node.changed then
       put(scope, node.spec.record, State.encode_node(node))
-      if node.wait then put(scope, Field.WAIT .. node.index, cjson.encode(node.wait)) end
+      if node.wait then put(scope, Field.WAIT .. text_of(node.index), cjson.encode(node.wait)) end
     end
   end
   local written = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }
@@ -211,6 +226,7 @@ function State.write(scope)
   for field in pairs(scope.changed) do
     local value = scope.fields[field]
     if value then
+      if type(value) == 'number' then value = text_of(value) end
       written[length + 1], written[length + 2] = field, value
       length = length + 2
     elseif not scope.is_new then

@@ -41,7 +41,7 @@ function Tasks.write(task)
 end
 
 function Tasks.lease(id, deadline)
-  redis.call('ZADD', Key.LEASES, deadline, id)
+  redis.call('ZADD', Key.LEASES, string.format('%d', deadline), id)
 end
 
 function Tasks.let_go(task)

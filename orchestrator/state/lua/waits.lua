@@ -5,7 +5,8 @@
 --   entered       which arms it has opened, with `entered_up_to`
 --   unfinished    the slots of arms that failed or were cut off
 --   child         the id of the run that it awaits; `had_child` says whether it ever started one
---   topic         the type of event that it wants; `event` is its entry among the run's listeners
+--   topic         the hash of the type of event that it wants; `event` is its entry among the run's listeners
+--   event_type    that type, to show
 --   due           when its timer wakes it; `deadline` is when its whole wait times out
 --   taken         how many signals its current resume was given
 --   cleanup       whether it goes on when it is interrupted
@@ -16,6 +17,7 @@ local Waits = ...
 local Arms = require('arms')
 local Call = require('call')
 local Children = require('children')
+local Cleanups = require('cleanups')
 local Dispatch = require('dispatch')
 local Events = require('events')
 local Inbox = require('inbox')
@@ -25,6 +27,7 @@ local Mail = require('mail')
 local Nodes = require('nodes')
 local Reasons = require('reasons')
 local Resume = require('resume')
+local Runs = require('runs')
 local Scopes = require('scopes')
 local State = require('state')
 local Timers = require('timers')
@@ -88,13 +91,13 @@ local function stash(node, positions, payloads)
 end
 
 local function arm_wake_ups(node, wait, order)
-  wait.topic = order.event
-  local early = order.event and Mail.take(node.scope.run, order.event)
+  wait.topic, wait.event_type = order.topic, order.event_type
+  local early = order.topic and Mail.take(node.scope.run, order.topic)
   if early then return Waits.wake(node, early) end
   local due = order.wake_at
   if order.wake_in then due = Call.now + order.wake_in end
   if due and due <= Call.now then return Waits.wake(node, Waits.TIMER) end
-  if order.event then wait.event = Mail.listen(node, order.event) end
+  if order.topic then wait.event = Mail.listen(node, order.topic) end
   if due then Timers.set(node.ref, due) end
   wait.due = due
   if Inbox.size(node) > 0 then Dispatch.schedule(node) end
@@ -153,6 +156,8 @@ end
 -- A sleep or a wait for an event starts over when its run is resumed, so only the others keep anything.
 function Waits.finish(node, may_be_resumed)
   local run, wait = node.scope.run, node.wait
+  local may_have_undone_work = wait.cleanups_run and (may_be_resumed or wait.provisional)
+  if may_have_undone_work and Runs.may_be_redone(run) then Cleanups.note(node, wait) end
   if may_be_resumed and (node.spec.arms or wait.had_child) then
     wait.has_ended = true
     return Resume.note_resumable(run, node.ref)

@@ -1,4 +1,5 @@
 -- Entry points for steering and reading runs.
+local Compensations = require('compensations')
 local Entry = require('entry')
 local Events = require('events')
 local Lists = require('lists')
@@ -29,13 +30,13 @@ end)
 
 -- A sending with the same `token` counts once, for that many seconds. Returns 'sent', 'ended', 'full', or why its
 -- values are refused.
-Entry.transition('send_event', PROGRESS, function(run_id, token, seconds, event_type, payload)
+Entry.transition('send_event', PROGRESS, function(run_id, token, seconds, topic, shown_type, payload)
   if redis.call('EXISTS', Key.SENT .. token) == 1 then return 'sent' end
   local run = find_going(run_id)
   if not run then return 'ended' end
   local refusal = Values.admit(run, { payload })
   if refusal then return refusal end
-  if not Mail.deliver(run, event_type, payload) then return 'full' end
+  if not Mail.deliver(run, topic, shown_type, payload) then return 'full' end
   redis.call('SET', Key.SENT .. token, 1, 'EX', seconds)
   return 'sent'
 end)
@@ -46,6 +47,7 @@ Entry.transition('resume', NEW_WORK, function(run_id, token, seq, after_cleanup)
   if not run then return 0 end
   if State.get(run, 'resumedBy') == token then return 1 end
   if run.fields.seq ~= seq or not Runs.has_ended(run) then return 0 end
+  if Compensations.lack_a_child(run) then return 0 end
   State.put(run, 'resumedBy', token)
   Resume.run(run, after_cleanup ~= '' and after_cleanup)
   return 1

@@ -76,7 +76,7 @@ local function hand_in(name, record)
     local has_left_over = Entry.propagate()
     local may_go_on = has_time_left == '1' and not has_left_over
     local following = may_go_on and Slices.next_for(task, profile)
-    if following then return take(task, following, task.step + 1) end
+    if following then return take(task, following, State.text_of(task.step + 1)) end
     Tasks.drop(task.id)
   end)
 end
@@ -86,7 +86,7 @@ hand_in('succeed', function(node, verdict_json, values)
   local verdict = verdict_json == '' and { output = '0', handles = { '0' } } or cjson.decode(verdict_json)
   verdict.state = 'succeeded'
   for handle = 0, node.spec.choices - 1 do -- Saves asking Redis about the handles that were left out.
-    node.scope.fields[State.value_field(node, handle)] = false
+    node.scope.fields[State.value_field(node, State.text_of(handle))] = false
   end
   for position, handle in ipairs(verdict.handles) do
     State.put(node.scope, State.value_field(node, handle), values[position])

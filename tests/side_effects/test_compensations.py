@@ -5,44 +5,7 @@ import pytest
 from edgewise import Conflict, InvalidInput, Workflow, validate
 from tests.support.graphs import chain, flow, n, statuses
 from tests.support.ledger import do, do_it, ledger, undo, undo_it
-
-SAGA = flow(
-    *map(do, ["reserve", "charge", "mail", "ship"]),
-    undo("release"),
-    undo("refund"),
-    edges="reserve>charge charge>mail mail>ship reserve:compensate>release charge:compensate>refund",
-)
-
-
-@pytest.fixture(autouse=True)
-def empty_ledger():
-    ledger.reset()
-
-
-@pytest.fixture(params=["live", "archived"])
-def resume(request, real_stepper):
-    def resume(run, still_down=(), **options):
-        if request.param == "archived":
-            assert real_stepper.leftovers() == []
-        ledger.down, ledger.slow, ledger.calls = set(still_down), set(), []
-        run.resume(**options)
-        real_stepper.run_all()
-        return run.wait(0)
-
-    return resume
-
-
-def run_with(stepper, workflow, *down, value=None):
-    ledger.down = set(down)
-    run = stepper.enqueue(workflow, value)
-    stepper.run_all()
-    return run
-
-
-def run_up_to(stepper, node_id):
-    while (task := stepper.start()).node_id != node_id:
-        stepper.finish(task)
-    return task
+from tests.support.sagas import SAGA, run_up_to, run_with, with_cleanup
 
 
 def test_a_run_that_succeeds_skips_its_compensations(stepper):
@@ -140,7 +103,7 @@ def test_a_compensation_that_fails_is_reported_and_is_finished_first_on_resume(r
         "ship is down; the compensation of 'charge' failed in node 'refund': refund is down",
     )
     assert [(each.compensates, each.type) for each in error.compensation_errors] == [("charge", "ConnectionError")]
-    assert (resume(run, still_down=["refund"]).error.type, ledger.calls) == ("CompensationFailed", [])
+    assert (resume(run, still_down=["refund"]).error, ledger.calls) == (error, [])
     assert (resume(run).status, ledger.calls) == ("succeeded", ["refund", "reserve", "charge", "mail", "ship"])
     assert ledger.standing() == ["charge", "mail", "reserve", "ship"]
 
@@ -174,7 +137,8 @@ def test_a_canceled_run_says_that_a_compensation_failed(real_stepper):
 
 
 @pytest.mark.parametrize(
-    ("at", "then"), [("charge", ["charge", "mail", "ship"]), ("refund", ["refund", "charge", "mail", "ship"])]
+    ("at", "then"),
+    [("charge", ["charge", "mail", "ship"]), ("refund", ["refund", "release", "reserve", "charge", "mail", "ship"])],
 )
 def test_a_forced_cancel_skips_compensations(real_stepper, resume, at, then):
     ledger.down = {"ship"}
@@ -223,11 +187,6 @@ def test_a_retried_child_keeps_its_keys_but_for_what_it_has_undone(real_stepper,
 
 
 # Cleanup that the engine cannot see into
-
-
-def with_cleanup(label, *more, edges=""):
-    nodes = n("t", "try_catch"), do("charge"), do("ship"), do("cleanup"), *more
-    return flow(*nodes, edges=f"t:try>charge charge>ship t:{label}>cleanup {edges}")
 
 
 @pytest.mark.parametrize("in_child", [False, True])
