@@ -18,12 +18,12 @@ from urllib.parse import unquote, urlsplit
 
 from edgewise.orchestrator.errors import EdgewiseError, Unavailable
 from edgewise.orchestrator.state.connection import Connection
-from edgewise.orchestrator.state.migration import migrate
 from edgewise.workers.logs import set_up_logging
 from edgewise.workers.options import WorkerOptions
 from edgewise.workers.preflight import check_redis, check_value_store
 from edgewise.workers.private_redis import PrivateRedis
 from edgewise.workers.processes import Parent, Subprocess
+from edgewise.workers.upgrading import upgrade
 
 if TYPE_CHECKING:
     from edgewise.workers.upkeep import Upkeep
@@ -44,7 +44,7 @@ class Supervisor:
     def __init__(self, options: WorkerOptions) -> None:
         self._options = options
         self._connection = Connection(options.redis_url, patience=0)
-        self._connection.migrate = partial(migrate, self._connection)
+        self._connection.migrate = partial(upgrade, self._connection, options)
         self._lanes: dict[str, _Lane] = {}
         self._relieved: list[_Lane] = []
         self._redis: PrivateRedis | None = None

@@ -26,7 +26,11 @@ class Store:
         from edgewise.orchestrator.store.database import Database
 
         with self._lock:
-            self._database = self._database or Database(self._url, expected=identity.expectation(self._redis))
+            if not self._database:
+                expected = identity.expectation(self._redis)
+                if not expected.identity:
+                    self._redis.ensure_format()  # Migrating the tables would lock out an earlier release's workers.
+                self._database = Database(self._url, expected=expected)
             return self._database
 
     def confirm(self) -> None:

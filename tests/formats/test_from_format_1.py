@@ -16,6 +16,7 @@ from edgewise.orchestrator.state.presence import now_ms
 from edgewise.orchestrator.values.references import LARGE_BYTES
 from tests.formats.loading import cases_of_format_1, copy_to_postgres, load_redis, load_sqlite
 from tests.formats.record_cases import end, finish, keys_of
+from tests.support.deployment import edgewise
 from tests.support.programs import check_ending, check_run
 from tests.support.stepping import Stepper
 
@@ -226,13 +227,21 @@ def test_a_client_leaves_redis_alone_while_old_workers_run(real_stepper, redis_s
     case = load("large values")
     tick_as_an_old_worker(real_stepper)
     before, run = keys_of(real_stepper), Run(real_stepper.engine, *case["snapshots"])
-    for action in (run.snapshot, run.cancel, run.resume, lambda: list(run.events())):
+    for action in (run.snapshot, run.cancel, run.resume, real_stepper.client.workflows, lambda: list(run.events())):
         with pytest.raises(OlderFormat, match="upgrade the workers first"):
             action()
     assert keys_of(real_stepper) == before
     assert can_run_old_lua(redis_server)
     real_stepper.redis("DEL", Key.UPKEEP)
     assert_goes_on(real_stepper, case)
+
+
+def test_a_worker_that_could_not_start_migrates_nothing(real_stepper, redis_server, load, tmp_path):
+    load("large values")
+    (tmp_path / "broken.py").write_text("import no_such_module")
+    env = {"EDGEWISE_REDIS_URL": redis_server.url, "EDGEWISE_DATABASE_URL": f"sqlite:///{tmp_path / 'edgewise.db'}"}
+    assert "no_such_module" in edgewise("worker", "--nodes", tmp_path / "broken.py", env=env).stderr
+    assert (can_run_old_lua(redis_server), real_stepper.redis("GET", Key.FORMAT)) == (True, b"1")
 
 
 def test_a_worker_shuts_the_earlier_release_out(real_stepper, redis_server, load):

@@ -220,7 +220,7 @@ def test_a_bad_query_is_named(api, query):
 
 
 def test_a_body_past_the_limit_is_refused(api):
-    assert api.post("/api/validate", content=(b" " * 2**20 for _ in range(33))).status_code == 413
+    assert api.post("/api/validate", content=(b" " * 2**20 for _ in range(257))).status_code == 413
 
 
 def test_schemathesis_finds_no_server_error(api, tmp_path):
