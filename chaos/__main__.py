@@ -12,18 +12,24 @@ import time
 from collections import Counter
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
 
 import redis
 
 from chaos.archive import check_large_values
+from chaos.audit import check_orders
 from chaos.cluster import Cluster
-from chaos.faults import FAULTS
-from chaos.workload import Workload
+from chaos.faults import FAULTS, deploy_new_major
+from chaos.orders import Orders
+from chaos.schedule import check_schedule, has_fired
+from chaos.shop import SCHEDULE
+from chaos.workload import Workload, persistently
 from edgewise.orchestrator.state.layout import Key
 from tests.support.stepping import LASTING_KEYS
 from tests.support.waiting import until
 
 _SECONDS_PER_FAULT = 4.2  # About; it sets the rate of the runs.
+_SHARE_OF_ORDERS = 0.3  # The other runs are random programs.
 _NOT_OF_A_RUN = (*LASTING_KEYS, b"edgewise:types", b"edgewise:workers", b"_kombu.")
 
 
@@ -73,16 +79,18 @@ def print_state(cluster):
             print(key, reader(key))
 
 
-def drive(cluster, options):
-    chance, workload = random.Random(options.seed), Workload(cluster.client, random.Random(options.seed))
+def run_under_faults(cluster, options, workload, orders):
+    chance, mix = random.Random(options.seed), random.Random(f"mix {options.seed}")
     kinds = [fault for fault in FAULTS if not options.only or fault.__name__ in options.only]
     faults = [fault for _ in range(options.faults) for fault in chance.sample(kinds, len(kinds))][: options.faults]
+    pause = _SECONDS_PER_FAULT * len(faults) / options.runs
+    faults.insert(len(faults) // 2, deploy_new_major)
     done, began = [], time.monotonic()
 
     def produce():
-        pause = _SECONDS_PER_FAULT * len(faults) / options.runs
         for number in range(options.runs):
-            workload.start_one()
+            source = orders if mix.random() < _SHARE_OF_ORDERS else workload
+            source.start_one()
             if len(done) < len(faults):
                 time.sleep(max(began + number * pause - time.monotonic(), 0))
 
@@ -92,28 +100,65 @@ def drive(cluster, options):
         time.sleep(options.sql_down)
         cluster.postgres.start()
 
+    def move_to_new_major():
+        until(lambda: deploy_new_major in done, 3600)
+        orders.save(2)
+
     if options.no_recovery:
         cluster.primary().client.hset("edgewise:upkeep", mapping={"ticked": 2**50, "trusted": 2**50})
-    helpers = [in_background(produce), *([in_background(stop_sql)] if options.sql_down else [])]
+    helpers = [in_background(produce), in_background(move_to_new_major)]
+    if options.sql_down:
+        helpers.append(in_background(stop_sql))
     for fault in faults:
         time.sleep(chance.uniform(0.3, 1.2))
-        print(f"{time.monotonic() - began:5.0f} s {len(workload.started):6} runs  {fault.__name__}", flush=True)
+        started = len(workload.started) + len(orders.started)
+        print(f"{time.monotonic() - began:5.0f} s {started:6} runs  {fault.__name__}", flush=True)
         fault(cluster, chance)
-        done.append(fault.__name__)
+        done.append(fault)
     for helper in helpers:
         helper.result()
-    with suppress(AssertionError):
-        until(lambda: time.sleep(0.5) or not leftover_keys(cluster), options.patience)
+
+
+def let_runs_end(cluster, orders, faults_ended, patience):
+    """Running out of patience is not an error here, since the checks say better what is wrong."""
+    deadline = time.monotonic() + patience
+
+    def wait_for(condition):
+        while not condition() and time.monotonic() < deadline:
+            time.sleep(0.5)
+
+    wait_for(lambda: has_fired(cluster.ledger.entries(), faults_ended, orders.major))
+    persistently(lambda: cluster.client.delete(SCHEDULE))
+    wait_for(lambda: not orders.unfinished())
+    wait_for(lambda: not leftover_keys(cluster))
+
+
+def drive(cluster, options):
+    workload = Workload(cluster.client, random.Random(options.seed))
+    orders = Orders(cluster.client, cluster.ledger, random.Random(options.seed))
+    began, is_over = datetime.now(UTC), threading.Event()
+    following_up = in_background(lambda: orders.follow_up(is_over))
+    run_under_faults(cluster, options, workload, orders)
+    faults_ended = datetime.now(UTC)
+    let_runs_end(cluster, orders, faults_ended, options.patience)
+    is_over.set()
+    following_up.result()
+
+    runs, entries = cluster.client.list(limit=2 * options.runs + 1000), cluster.ledger.entries()
     wrong = [f"{len(keys)} keys are left over, such as {keys[:5]}"] if (keys := leftover_keys(cluster)) else []
     wrong += [f"a worker exited:\n{w.log.read_text()[-2000:]}" for w in cluster.workers if w.poll() is not None]
-    wrong += workload.what_is_wrong()
+    wrong += workload.what_is_wrong(runs)
+    wrong += check_orders(orders.started, entries, runs)
+    wrong += check_schedule(cluster.client, entries, runs, began, faults_ended)
     wrong += check_large_values(cluster.deployment.env["EDGEWISE_DATABASE_URL"])
     if wrong:
         print_state(cluster)
-    statuses = Counter(run.status for run in cluster.client.list(limit=2 * options.runs) if run.workflow != "blocker")
-    print(
-        f"{len(workload.started):,} runs {dict(statuses)} under {len(done)} faults in {time.monotonic() - began:.0f} s"
-    )
+    children = sum(run.parent_id is not None for run in runs)
+    print(f"{len(orders.started):,} runs were orders, with {children:,} child runs and {dict(orders.counts)}")
+    started = {each.run.id for each in [*workload.started, *orders.started]}
+    statuses = Counter(run.status for run in runs if run.id in started)
+    seconds = (datetime.now(UTC) - began).total_seconds()
+    print(f"{len(started):,} runs {dict(statuses)} under {options.faults} faults in {seconds:.0f} s")
     return wrong
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import redis
 
+from chaos.ledger import Ledger
 from edgewise import Client
 from edgewise.workers.private_redis import server_program
 from tests.support.deployment import Deployment, PostgresServer, RedisServer, free_port
@@ -13,6 +14,9 @@ from tests.support.waiting import until
 
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always", "--repl-diskless-sync-delay", "0")
 CLOCK_SKEWS = (0, 40, -40)
+OLD_MAJORS = ("1", "1", "1")
+MIXED_MAJORS = ("2", "1 2", "1")
+"""For each worker. Since they differ, nodes often reach a worker that must pass them on."""
 
 
 class Cluster:
@@ -41,10 +45,17 @@ class Cluster:
 
         self.deployment.env["EDGEWISE_REDIS_URL"] = f"sentinel://127.0.0.1:{port}/main"
         self.client = stack.enter_context(Client(*self.deployment.env.values()))
+        self.ledger = Ledger(Path(folder, "ledger")).create()
+        self.majors = OLD_MAJORS
         self.workers = [self.start_worker(slot) for slot in range(len(CLOCK_SKEWS))]
 
     def start_worker(self, slot):
-        return self.deployment.worker(nodes="chaos.nodes", env={"CHAOS_CLOCK_SKEW": str(CLOCK_SKEWS[slot])})
+        env = {
+            "CHAOS_CLOCK_SKEW": str(CLOCK_SKEWS[slot]),
+            "CHAOS_LEDGER": str(self.ledger.folder),
+            "CHAOS_MAJORS": self.majors[slot],
+        }
+        return self.deployment.worker("--nodes", "chaos.shop_nodes", nodes="chaos.nodes", env=env)
 
     def primary(self):
         _, port = self.sentinel.sentinel_get_master_addr_by_name("main", return_responses=True)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+from chaos.cluster import MIXED_MAJORS
 from edgewise import Unavailable
 from tests.support.deployment import kill_tree
 from tests.support.graphs import flow, n
@@ -58,7 +59,16 @@ def kill_all_workers(cluster, chance):
 
 
 def deploy_worker(cluster, chance):
-    slot = chance.randrange(len(cluster.workers))
+    _replace_worker(cluster, chance, chance.randrange(len(cluster.workers)))
+
+
+def deploy_new_major(cluster, chance):
+    """It happens once, and is not undone. The other workers get their new majors when a fault next replaces them."""
+    cluster.majors = MIXED_MAJORS
+    _replace_worker(cluster, chance, 0)
+
+
+def _replace_worker(cluster, chance, slot):
     old = cluster.workers[slot]
     if chance.random() < 0.5:
         os.killpg(old.pid, signal.SIGTERM)

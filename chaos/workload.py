@@ -79,8 +79,8 @@ class Workload:
         if earlier.may_be_canceled:
             persistently(earlier.run.cancel)
 
-    def what_is_wrong(self):
-        """For when every run should have ended."""
+    def what_is_wrong(self, runs):
+        """For when every run should have ended. `runs` are the summaries of all runs."""
         found = []
         for program, run, may_be_canceled, seed, size in self.started:
             try:
@@ -90,5 +90,6 @@ class Workload:
         found += [
             f"blocker {run.id}: {run.status}" for run in self._client.list(workflow="blocker") if run.status != "failed"
         ]
-        extra = sum(run.workflow != "blocker" for run in self._client.list(limit=2 * len(self.started) + 1000))
+        names = {f"w{number}" for number in range(_PROGRAMS)}
+        extra = sum(run.workflow in names for run in runs)
         return found + [f"{extra} runs exist, of {len(self.started)} that were started"] * (extra != len(self.started))
