@@ -36,6 +36,7 @@ class Job:
             raise LacksType(self.pin)
         self.type, params = declared, record.pop("params")
         self._key_sources: list[KeySource] = record.pop("key_sources", [])
+        self._has_compensation: bool = record.pop("has_compensation", False)
         arms = [ArmFacts(number, *arm) for number, arm in enumerate(record.pop("arms", ()), 1)]
         self._facts = JobFacts(**record, arms=arms, is_builtin=self.type.is_builtin)
         compiler = Compiler(self._facts.names)
@@ -44,6 +45,8 @@ class Job:
         self._has_main = MAIN in self.type.handles
 
     def run(self, assignment: Assignment, claim: Claim, runtime: Runtime) -> Outcome:
+        if self._must_not_be_forgotten(assignment) and not claim.outlasts_failover(assignment):
+            return Postponed()
         call = Call(assignment, claim, self._facts, runtime, self._is_light)
         result: Any = None
         error: BaseException | None = None
@@ -65,6 +68,10 @@ class Job:
             return self._outcome(call, result, error)
         finally:
             call.clock.stop()  # It ended in time, however long recording that takes.
+
+    def _must_not_be_forgotten(self, assignment: Assignment) -> bool:
+        """If a failover hid that it ran, its effect would never be undone, or a run would go on from undone work."""
+        return self._has_compensation or assignment.is_in_compensation
 
     def _outcome(self, call: Call, result: Any, error: BaseException | None) -> Outcome:
         if self.type.is_builtin and isinstance(error, Unavailable | WrongDatabase):

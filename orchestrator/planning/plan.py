@@ -238,6 +238,8 @@ class _Compiler:
             job |= {"names": positions(bindings.names), "node_names": positions(bindings.node_names)}
         if regions := self._layout.arms.get(vertex):
             job["arms"] = [(each.arm.label, each.entries[0].target.node.id, bool(each.members)) for each in regions]
+        if vertex in self._layout.compensations:
+            job["has_compensation"] = True
         if vertex.behaviour.suspends:
             job["in_script"] = self._graph.workflow.kind == "script"
         return job

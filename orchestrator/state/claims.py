@@ -39,6 +39,10 @@ class Assignment(NamedTuple):
     reads: Sequence[bytes | None]
     """The values that its expressions name; None for a node that has no output."""
 
+    @property
+    def is_in_compensation(self) -> bool:
+        return b"<" in (self.seed or b"")
+
 
 class Claim:
     """One execution of a Celery task. The `holder` token tells it from a duplicate of its message."""
@@ -122,6 +126,13 @@ class Claim:
     def is_held(self) -> bool:
         record = self._connection.command("HGET", Key.TASKS, self._task_id)
         return bool(record and record.startswith(f"{self._holder}|".encode()))
+
+    def outlasts_failover(self, assignment: Assignment) -> bool:
+        """Waits until a replica knows of the claim. False if it was made on a primary that has been deposed."""
+        if not self._connection.may_fail_over:
+            return True
+        record = self._connection.durable_command("HGET", Key.TASKS, self._task_id) or b""
+        return record.startswith(f"{self._holder}|".encode()) and record.endswith(b"|" + assignment.ref)
 
     def fetch(self, assignment: Assignment, fields: Sequence[str]) -> Iterator[bytes]:
         """Those fields of the node's scope that have a value."""

@@ -103,6 +103,14 @@ class Connection:
             self.close()
             is_fresh = True
 
+    @property
+    def may_fail_over(self) -> bool:
+        return isinstance(self.pool, redis.SentinelConnectionPool)
+
+    def durable_command(self, *args: Argument) -> Any:
+        """For a read whose answer must still be true after a failover."""
+        return self._send_durably(args)[0]
+
     def confirm_primary(self) -> None:
         self._send_durably(self.function("get_current", ""))
 
