@@ -68,7 +68,7 @@ class Workload:
 
     def start_one(self):
         number, key = self._chance.randrange(_PROGRAMS), str(len(self.started))
-        options = {"priority": self._chance.choice([0, 0, 0, 1]), "delay": self._chance.choice([None] * 9 + [500])}
+        options = {"priority": self._chance.choice([0, 0, 0, 1]), "delay": self._chance.choice([None] * 9 + ["500ms"])}
         size = self._chance.choice(_SIZES) if number < _LARGE_PROGRAMS else 0
         # Runs with equal inputs share one stored value, which one may free just as another takes it.
         seed = 0 if self._chance.random() < _SHARED_INPUTS else len(self.started)
