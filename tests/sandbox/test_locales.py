@@ -35,6 +35,7 @@ def in_new_york():
         ("(0.125).toLocaleString('en', {style: 'percent'})", "13%"),
         ("12345678901234567891n.toLocaleString()", "12,345,678,901,234,567,891"),
         ("[1000.5, null, 'a', [2000]].toLocaleString('de')", "1.000,5,,a,2.000"),
+        ("(1000)['toLoc' + 'aleString']('de')", "1.000"),
         ("Int16Array.of(1000).toLocaleString('de')", "1.000"),
         ("['Z', 'é', 'B', 'b', 'f', '_'].sort((a, b) => a.localeCompare(b)).join('')", "_bBéfZ"),
         ("'a10'.localeCompare('a9', 'en', {numeric: true})", 1),
@@ -58,8 +59,6 @@ def test_a_locale_method_gives_the_right_answer(source, text):
         ("'ä'.localeCompare('z', 'sv')", "the locale"),
         ("'я'.localeCompare('z')", "the character U.044F"),
         ("'i'.toLocaleUpperCase('tr')", "the locale"),
-        ("(1000)['toLoc' + 'aleString']()", "spells out its name"),
-        ("1000n['toLoc' + 'aleString']()", "spells out its name"),
     ],
 )
 def test_a_locale_method_throws_rather_than_guess(source, message):

@@ -31,7 +31,11 @@ _SCRIPTS = {
     "fetch": {"fetch"},
 }
 # Members are no variables, so they are looked for in the code's text.
-_MEMBERS = {".subtle": re.compile(rb"subtle"), ".locale": re.compile(rb"toLocale|localeCompare")}
+_MEMBERS = {
+    ".subtle": re.compile(rb"subtle"),
+    # A call such as date[name]() may be one of these too.
+    ".locale": re.compile(rb"toLocale|localeCompare|\](\?\.)?\(|\]\.(call|apply|bind)\("),
+}
 _CALLERS = frozenset().union(*_SCRIPTS.values())
 GLOBALS = _CALLERS - {"Date", *_MEMBERS}
 """What the scripts add to the language's own globals."""

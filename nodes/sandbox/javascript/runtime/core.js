@@ -40,16 +40,6 @@
     },
   };
 
-  // QuickJS's own would give wrong answers. Code that names one gets locales.js instead.
-  function unnamed() {
-    throw new TypeError("a locale method works only if the code spells out its name");
-  }
-  const date = Date.prototype;
-  date.toLocaleString = date.toLocaleDateString = date.toLocaleTimeString = unnamed;
-  const string = String.prototype;
-  string.localeCompare = string.toLocaleUpperCase = string.toLocaleLowerCase = unnamed;
-  Number.prototype.toLocaleString = Object.prototype.toLocaleString = unnamed;
-
   function describe(error) {
     return {
       ...nameAndMessage(error),

@@ -58,9 +58,6 @@
   const define = (type, method, value) =>
     Object.defineProperty(type.prototype, method, { value, writable: true, configurable: true });
 
-  define(Object, "toLocaleString", function () {
-    return this.toString();
-  });
   define(Date, "toLocaleString", dateMethod("toLocaleString", "both"));
   define(Date, "toLocaleDateString", dateMethod("toLocaleDateString", "date"));
   define(Date, "toLocaleTimeString", dateMethod("toLocaleTimeString", "time"));
