@@ -1,7 +1,7 @@
 """Finding what an import left behind that forked processes would share, or would find dead."""
 
-import fcntl
 import gc
+import logging
 import os
 import random
 import sys
@@ -33,7 +33,7 @@ class Leftovers:
             return "a thread"
         if _has_children():
             return "a subprocess"
-        if not all(map(_is_only_appended_to, self.descriptors())):
+        if self.descriptors() - _log_files():
             return "an open file or connection"
         if _has_new_generator():
             return "a random generator"
@@ -55,13 +55,15 @@ def _descriptors() -> set[int]:
     return found
 
 
-def _is_only_appended_to(descriptor: int) -> bool:
-    """As a log file is. Processes can share it, since each write goes to its end."""
-    try:
-        flags = fcntl.fcntl(descriptor, fcntl.F_GETFL)
-    except OSError:
-        return False
-    return flags & (os.O_ACCMODE | os.O_APPEND) == os.O_WRONLY | os.O_APPEND
+def _log_files() -> set[int]:
+    """Processes can share these, since each record is written at once, and to the end."""
+    found = set()
+    for reference in logging._handlerList:  # type: ignore[attr-defined]
+        handler = reference()
+        if isinstance(handler, logging.FileHandler) and handler.stream and handler.mode == "a":
+            with suppress(ValueError):  # It is closed.
+                found.add(handler.stream.fileno())
+    return found
 
 
 def _threads() -> set[int | None]:

@@ -78,7 +78,7 @@ from edgewise.workers.leftovers import Leftovers
 for code in (
     "kept = logging.FileHandler(os.devnull), random.SystemRandom(), tempfile.TemporaryDirectory()",
     "subprocess.run('true'); cycle = [socket.socket()]; cycle.append(cycle); del cycle",
-    "file = open(os.devnull)",
+    "file = open(os.devnull, 'a')",
     "connection = socket.socket()",
     "generator = random.Random()",
     "child = subprocess.Popen('cat', stdin=os.pipe()[0])",
