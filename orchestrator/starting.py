@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.definitions.durations import PythonDuration, from_python, milliseconds, unix_ms
@@ -21,6 +21,9 @@ from edgewise.orchestrator.state.live import LiveRuns, Options, Order
 from edgewise.orchestrator.values.encoding import encode
 from edgewise.orchestrator.values.marks import conceal, reveal
 from edgewise.orchestrator.workflows import Workflows, could_be_a_name
+
+if TYPE_CHECKING:
+    from edgewise.orchestrator.planning.schemas.inputs import InputCheck
 
 Delay = PythonDuration
 _MAX_KEY = 1000
@@ -57,6 +60,7 @@ class Starter:
     def __init__(self, live: LiveRuns, workflows: Workflows) -> None:
         self._live, self._workflows = live, workflows
         self._recent_plan = lru_cache(maxsize=32)(lambda text, _period: compile_plan(text, workflows.catalog()))
+        self._input_check = lru_cache(maxsize=1024)(self._fetch_input_check)
 
     def enqueue(self, workflow: Any, inputs: Sequence[Any], keys: Iterable[str | None], options: Options) -> list[str]:
         """`workflow` is a definition or a saved name. Each input goes with an idempotency key, or None."""
@@ -134,7 +138,7 @@ class Starter:
                     ids.append(reply)
                     continue
                 if reply:
-                    version, orders = reply, [self._with_keys(reply, order) for order in orders]
+                    version, orders = reply, self._admitted(reply, orders)
                 elif plan:
                     self._workflows.current.store_plan(plan.digest, plan.fields)
                 else:
@@ -156,8 +160,31 @@ class Starter:
         except MissingValue as error:
             raise InvalidInput(f"the input lacks the key of a limit: {error}") from None
 
-    def _with_keys(self, version: Version, order: Order) -> Order:
-        return Order(order.input, order.options | Options(keys=self.limit_keys(version, order.input) or ""))
+    def checked_input(self, version: Version, run_input: bytes) -> bytes:
+        """With the defaults of the workflow's schema. Raises InvalidInput if it does not fit that."""
+        if not (check := self._input_check(version.plan)):
+            return run_input
+        value = jsontext.decode(reveal(self._live.values.expand(run_input)))
+        return encode_argument(value, "the input") if check.complete(value) else run_input
+
+    def _fetch_input_check(self, digest: str) -> "InputCheck | None":
+        if not (schema := self._live.plan_field(digest, "input_schema")):
+            return None
+        from edgewise.orchestrator.planning.schemas.inputs import InputCheck  # Slow to import.
+
+        return InputCheck(schema)
+
+    def _admitted(self, version: Version, orders: Sequence[Order]) -> list[Order]:
+        """All are read before any is sent, so that a wrong input keeps its whole batch from starting."""
+        admitted: list[Order] = []
+        try:
+            for order in orders:
+                run_input = self.checked_input(version, order.input)
+                keys = self.limit_keys(version, run_input) or ""
+                admitted.append(Order(run_input, order.options | Options(keys=keys)))
+        except InvalidInput as error:
+            raise InvalidInput(f"inputs[{len(admitted)}]: {error}" if len(orders) > 1 else str(error)) from None
+        return admitted
 
 
 def _order(run_input: Any, owner: str, key: str | None, options: Options) -> Order:

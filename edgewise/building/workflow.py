@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast, overload
 
 from edgewise.building.conditions import Condition, as_code
+from edgewise.building.inputs import schema_of_input
 from edgewise.building.nodes import ForEach, Loop, Node
 from edgewise.building.references import Reference, is_word, shape_of_items
 from edgewise.building.shapes import Shape
@@ -27,6 +28,7 @@ from edgewise.orchestrator.definitions.triggers import HttpMethod
 from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.analysis import analyse
+from edgewise.orchestrator.values.codecs import codec_of
 from edgewise.orchestrator.values.encoding import is_plain
 
 P = ParamSpec("P")
@@ -53,6 +55,7 @@ class Workflow(Mapping[str, Any]):
         self,
         name: str | None = None,
         *,
+        input: Any = None,
         description: str | None = None,
         kind: Kind | None = None,
         max_concurrency: int | None = None,
@@ -61,13 +64,22 @@ class Workflow(Mapping[str, Any]):
         concurrency: ConcurrencyLimit | None = None,
         rate_limit: RateLimit | None = None,
     ) -> None:
+        """`input` is the type of a run's input, such as a pydantic model, or else a JSON Schema."""
         settings = given(maxConcurrency=max_concurrency, priority=priority) | flow_control(
             queue, concurrency, rate_limit
         )
         self._canvas: dict[str, Any] = as_json(
-            given(name=name, description=description, kind=kind, settings=settings or None)
+            given(
+                name=name,
+                description=description,
+                kind=kind,
+                inputSchema=schema_of_input(input),
+                settings=settings or None,
+            )
         )
         self._canvas |= {"nodes": [], "edges": []}
+        if input is not None and not isinstance(input, Mapping):
+            self.input = Reference("trigger", Shape.of(codec_of(input)))
         self._ids: set[str] = set()
         self._variables = {"err", "canceled"}
 

@@ -46,6 +46,9 @@ def export(definition: Any, target: str) -> Project:
     analysis = _analyse(definition)
     program = Program(analysis.graph, analysis.graph.workflow.metadata.name or ir.UNNAMED, analysis.triggers)
     _refuse_flow_control(program)
+    if analysis.graph.workflow.input_schema:
+        reason = "'inputSchema' is checked by Edgewise as it enqueues; remove it, and check the input in a step"
+        program.refuse(("inputSchema",), reason)
     _refuse_undoing(program, analysis.layout)
     for each in program.triggers:
         if isinstance(each.trigger, HttpTrigger) and each.trigger.auth and each.trigger.auth.secret:

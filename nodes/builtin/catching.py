@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from edgewise.nodes.attempts.call import ArmFacts, Call
+from edgewise.nodes.builtin import outputs
 from edgewise.nodes.builtin.signals import (
     arm_labelled,
     end_as,
@@ -76,7 +77,7 @@ def _resume_try(ctx: Call, memo: _Attempted, signals: list[Signal]) -> Suspensio
     return end_as(ending if ending["outcome"] == "halted" else signal, output, [ending["slot"], signal["slot"]])
 
 
-@builtin("try_catch", handles=[THEN], describe=_describe_try, resume=_resume_try)
+@builtin("try_catch", handles=[THEN], describe=_describe_try, resume=_resume_try, output=outputs.TRY_CATCH)
 def try_catch(ctx: Call) -> Suspension:
     """Runs the `try` arm, `catch` if that fails, and `finally` whatever happens. Outputs `{result, error}`."""
     arm = arm_labelled(ctx, "try")
@@ -89,7 +90,7 @@ def _read_caught(compiler: Compiler, _: Params) -> dict[str, Expression]:
     return {}
 
 
-@builtin("rethrow", compile=_read_caught)
+@builtin("rethrow", compile=_read_caught, output=outputs.FAIL)
 def rethrow(ctx: Call) -> Failure:
     """Fails with the error that the nearest `catch` arm has caught, so that the failure goes on outwards."""
     return Failure(ctx.root(CAUGHT))

@@ -4,13 +4,14 @@ import random
 from typing import Any, TypedDict
 
 from edgewise.nodes.attempts.call import Call
-from edgewise.nodes.attempts.context import Stored, encode_output
+from edgewise.nodes.attempts.context import Stored, encode_output, presentable
+from edgewise.nodes.builtin import outputs
 from edgewise.nodes.builtin.fields import CodeField, OptionalTimeout, code_fields, report
 from edgewise.nodes.builtin.signals import memo_of
 from edgewise.nodes.declaring.types import START_OVER, Params, builtin
 from edgewise.nodes.errors import NonRetryableError
 from edgewise.orchestrator.definitions.durations import milliseconds
-from edgewise.orchestrator.errors import NotFound
+from edgewise.orchestrator.errors import InvalidInput, NotFound
 from edgewise.orchestrator.jsontext import decode
 from edgewise.orchestrator.planning.behaviour import Behaviour
 from edgewise.orchestrator.state.current import Version
@@ -79,7 +80,7 @@ def _look_up(ctx: Call, names: list[str]) -> tuple[str, Version]:
     return _look_up(ctx, names[1:])
 
 
-@builtin("sub_workflow", compile=code_fields("input"), describe=_describe, resume=_resume)
+@builtin("sub_workflow", compile=code_fields("input"), describe=_describe, resume=_resume, output=outputs.CHILD)
 def sub_workflow(
     ctx: Call,
     workflow_id: str | None = None,
@@ -87,7 +88,7 @@ def sub_workflow(
     input: CodeField | None = None,
     wait_for_completion: bool = True,
     timeout: OptionalTimeout = None,
-) -> Suspension:
+) -> Suspension | Failure:
     """Runs the latest version of a saved workflow on `input`, or else on its own input.
 
     Outputs the child's output, or `{id, instanceId}` if it does not wait.
@@ -95,6 +96,11 @@ def sub_workflow(
     name, version = _look_up(ctx, [each for each in (workflow_id, workflow_name) if each] or [""])
     awaited, limit = wait_for_completion and not ctx.job.in_script, None if timeout is None else milliseconds(timeout)
     child_input = encode_output(input.value(ctx) if input else ctx.stored_input)
+    try:
+        child_input = ctx.runtime.engine.starter.checked_input(version, child_input)
+    except InvalidInput as error:
+        message = presentable(f"{name!r} cannot start: {error}")
+        return Failure({"message": message, "type": "InvalidInput", "nodeId": ctx.node_id}, retryable=False)
     keys = ctx.runtime.engine.starter.limit_keys(version, child_input)
     child = Child(new_run_id(), name, *version, child_input, awaited, keys or False)
     if not ctx.runtime.engine.room.admits_child(ctx.run_id, name, child.id):

@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypedDict
 from pydantic import BeforeValidator, Field
 
 from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.builtin import outputs
 from edgewise.nodes.builtin.fields import CodeField, report, script_or_none
 from edgewise.nodes.builtin.signals import (
     OPENED_AT_ONCE,
@@ -75,7 +76,14 @@ def _resume_branch(ctx: Call, _: None, signals: list[Signal]) -> Success | Failu
     return end_as(signal, signal["result"] if has_nodes else ctx.stored_input, [signal["slot"]])
 
 
-@builtin("branch", handles=[THEN], compile=_compile_branches, describe=_describe_branch, resume=_resume_branch)
+@builtin(
+    "branch",
+    handles=[THEN],
+    compile=_compile_branches,
+    describe=_describe_branch,
+    resume=_resume_branch,
+    output=outputs.BRANCH,
+)
 def branch(ctx: Call, branches: Annotated[list[Branch], Field(min_length=1)]) -> Suspension | Success:
     """Runs the arm of the first branch whose condition is true or empty. Outputs its result, or else its own input."""
     chosen = next((each for each in branches if each.condition is None or each.condition.test(ctx)), None)
@@ -124,7 +132,13 @@ def _resume_parallel(ctx: Call, arms: _Arms, signals: list[Signal]) -> Suspensio
     return end_as(ended[-1], with_results(results, slots), list(results))
 
 
-@builtin("parallel", handles=[THEN], describe=_arm_per_edge(needs_node=False), resume=_resume_parallel)
+@builtin(
+    "parallel",
+    handles=[THEN],
+    describe=_arm_per_edge(needs_node=False),
+    resume=_resume_parallel,
+    output=outputs.PARALLEL,
+)
 def parallel(ctx: Call) -> Suspension | Success:
     """Runs an arm for each edge but `then`. Outputs `{results}`, in the order of the edges."""
     return _enter_all(ctx) if ctx.job.arms else Success({0: with_results({}, range(0))})
@@ -138,7 +152,7 @@ def _resume_race(ctx: Call, arms: _Arms, signals: list[Signal]) -> Suspension | 
     return end_as(first, object_of(winner=memo_of(winner.first_node), result=first["result"]), [winner.number])
 
 
-@builtin("race", handles=[THEN], describe=_arm_per_edge(needs_node=True), resume=_resume_race)
+@builtin("race", handles=[THEN], describe=_arm_per_edge(needs_node=True), resume=_resume_race, output=outputs.RACE)
 def race(ctx: Call) -> Suspension:
     """Runs an arm for each edge but `then`, and cancels the others when one ends. Outputs `{winner, result}`."""
     return _enter_all(ctx)

@@ -4,6 +4,7 @@ from typing import Any
 
 from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.attempts.context import Stored
+from edgewise.nodes.builtin import outputs
 from edgewise.nodes.builtin.signals import list_of
 from edgewise.nodes.declaring.types import builtin
 from edgewise.orchestrator.jsontext import as_text
@@ -13,26 +14,26 @@ class NodeFailed(Exception):
     """What a `fail` node raises."""
 
 
-@builtin("set")
+@builtin("set", output=outputs.SET)
 def set_value(value: Any) -> Any:
     """Outputs `value`."""
     return value
 
 
-@builtin("merge")
+@builtin("merge", output=outputs.MERGE)
 def merge(ctx: Call) -> Stored:
     """Outputs the list of its active inputs, in the order that its incoming edges are defined."""
     return list_of(ctx.stored_inputs)
 
 
-@builtin("log")
+@builtin("log", output=outputs.INPUT)
 def log(ctx: Call, message: Any) -> Stored:
     """Publishes `message` as a `node.log` event, and outputs its input."""
     ctx.log(as_text(message))
     return ctx.stored_input
 
 
-@builtin("fail")
+@builtin("fail", output=outputs.FAIL)
 def fail(message: Any = "Failed") -> None:
     """Fails with `message`."""
     raise NodeFailed(as_text(message))

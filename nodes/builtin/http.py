@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator
 
+from edgewise.nodes.builtin import outputs
 from edgewise.nodes.builtin.fields import OptionalTimeout, RetryBackoff, RetryDelay, RetryLimit, describe_own_config
 from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.nodes.expressions.compiler import Compiler
@@ -63,7 +64,7 @@ def describe_request(behaviour: Behaviour, _: Params) -> None:
     behaviour.timeout_ms = TIMEOUT_MS
 
 
-@builtin("http.request", compile=partial(_compile, dollars=False), describe=describe_request)
+@builtin("http.request", compile=partial(_compile, dollars=False), describe=describe_request, output=outputs.HTTP)
 async def request(
     url: Url, method: HttpMethod = "GET", headers: Pairs = None, query_params: Pairs = None, body: Any = None
 ) -> dict[str, Any]:
@@ -85,7 +86,9 @@ def _describe_with_own_config(behaviour: Behaviour, params: Params) -> None:
     describe_own_config(behaviour, params)
 
 
-@builtin("http_request", compile=partial(_compile, dollars=True), describe=_describe_with_own_config)
+@builtin(
+    "http_request", compile=partial(_compile, dollars=True), describe=_describe_with_own_config, output=outputs.HTTP
+)
 async def ir_request(
     url: Url,
     method: HttpMethod = "GET",

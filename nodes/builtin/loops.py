@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.attempts.context import encode_output
+from edgewise.nodes.builtin import outputs
 from edgewise.nodes.builtin.fields import CodeField, code_fields, report, require_written_out
 from edgewise.nodes.builtin.items import Items
 from edgewise.nodes.builtin.signals import (
@@ -155,7 +156,7 @@ def _resume(ctx: Call, memo: dict[str, Any], signals: list[Signal]) -> Suspensio
     return state.go_on(ctx, ended, ctx.attachment)
 
 
-@builtin("loop", handles=[THEN], compile=_compile, describe=_describe, resume=_resume)
+@builtin("loop", handles=[THEN], compile=_compile, describe=_describe, resume=_resume, output=outputs.LOOP)
 def loop(
     ctx: Call,
     loop_type: Literal["forEach", "times", "while"] = "forEach",
@@ -185,7 +186,7 @@ def loop(
     return _Loop(loop_type, total, concurrency, collect, index_var).go_on(ctx, [], lines)
 
 
-@builtin("break", compile=code_fields("condition"))
+@builtin("break", compile=code_fields("condition"), output=outputs.BREAK)
 def break_out(ctx: Call, condition: CodeField | None = None) -> Success:
     """Ends the nearest loop, or else the run, if `condition` is true or empty. Outputs its input."""
     return Success({0: ctx.stored_input}, halts=condition is None or condition.test(ctx))

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from edgewise.nodes.attempts.context import Context
+from edgewise.nodes.builtin import outputs
 from edgewise.nodes.builtin.http import describe_request
 from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.nodes.errors import InvalidParams
@@ -59,7 +60,7 @@ def _or_env(value: str | None, key: str, name: str) -> str:
     raise InvalidParams(f"it needs params.{key}, or {PREFIX}{name} or {VAR_PREFIX}{name} set on the worker")
 
 
-@builtin("resend_send_email", compile=_compile, describe=describe_request)
+@builtin("resend_send_email", compile=_compile, describe=describe_request, output=outputs.EMAIL)
 async def send_email(
     ctx: Context,
     to: Recipients,

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.attempts.context import Outputs
+from edgewise.nodes.builtin import outputs
 from edgewise.nodes.builtin.fields import CodeField, code_fields, report
 from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.orchestrator.models import Closed
@@ -14,7 +15,7 @@ from edgewise.orchestrator.planning.behaviour import Behaviour
 DEFAULT = "default"
 
 
-@builtin("condition", handles=("true", "false"), compile=code_fields("condition"))
+@builtin("condition", handles=("true", "false"), compile=code_fields("condition"), output=outputs.INPUT)
 def condition(ctx: Call, condition: CodeField) -> Outputs:
     """Outputs its input on `true` or on `false`."""
     return Outputs({"true" if condition.test(ctx) else "false": ctx.stored_input})
@@ -35,7 +36,7 @@ def _describe_switch(behaviour: Behaviour, params: Params) -> None:
     behaviour.handles = None if handles is None else [*handles, DEFAULT]
 
 
-@builtin("switch", describe=_describe_switch)
+@builtin("switch", describe=_describe_switch, output=outputs.INPUT)
 def switch(ctx: Call, value: Any, cases: list[Case]) -> Outputs:
     """Outputs its input on the handle of the first case that equals `value` as JSON, else on `default`."""
     return Outputs({next((case.handle for case in cases if _same_json(case.equals, value)), DEFAULT): ctx.stored_input})

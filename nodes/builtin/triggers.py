@@ -3,6 +3,7 @@
 from typing import Any
 
 from edgewise.nodes.attempts.call import Call
+from edgewise.nodes.builtin import outputs
 from edgewise.nodes.declaring.types import Params, builtin
 from edgewise.nodes.expressions.compiler import Compiler, has_expression
 from edgewise.nodes.expressions.terms import Expression, constant
@@ -31,7 +32,7 @@ def _trigger(kind: str) -> dict[str, Any]:
     def describe(behaviour: Behaviour, _: Params) -> None:
         behaviour.trigger = kind
 
-    return {"name": f"trigger.{kind}", "compile": _as_written, "describe": describe}
+    return {"name": f"trigger.{kind}", "compile": _as_written, "describe": describe, "output": outputs.RUN_INPUT}
 
 
 @builtin(**_trigger("manual"))

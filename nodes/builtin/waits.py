@@ -7,6 +7,7 @@ from pydantic import AfterValidator
 
 from edgewise.nodes.attempts.call import Call
 from edgewise.nodes.attempts.context import Stored
+from edgewise.nodes.builtin import outputs
 from edgewise.nodes.builtin.fields import OptionalTimeout
 from edgewise.nodes.builtin.signals import memo_of, object_of
 from edgewise.nodes.declaring.types import Params, builtin
@@ -36,13 +37,13 @@ def _wake(ctx: Call, *_: Any) -> Stored:
     return ctx.stored_input
 
 
-@builtin("sleep", describe=_describe, resume=_wake)
+@builtin("sleep", describe=_describe, resume=_wake, output=outputs.INPUT)
 def sleep(duration: Duration) -> Suspension:
     """Waits for `duration`. Outputs its input."""
     return Suspension(wake_in=milliseconds(duration))
 
 
-@builtin("sleep_until", describe=_describe, resume=_wake)
+@builtin("sleep_until", describe=_describe, resume=_wake, output=outputs.INPUT)
 def sleep_until(timestamp: Timestamp) -> Suspension:
     """Waits until `timestamp`: ISO 8601 (UTC unless it has an offset) or a Unix time. Outputs its input."""
     return Suspension(wake_at=unix_ms(timestamp))
@@ -54,7 +55,7 @@ def _receive(_: Call, expiry_message: str, signals: list[Signal]) -> Stored:
     return object_of(payload=signals[0]["result"])
 
 
-@builtin("wait_for_event", describe=_describe, resume=_receive)
+@builtin("wait_for_event", describe=_describe, resume=_receive, output=outputs.EVENT)
 def wait_for_event(event_type: EventType, timeout: OptionalTimeout = None) -> Suspension:
     """Waits for an event sent to the run, or takes the oldest one that was sent earlier. Outputs `{payload}`."""
     limit = None if timeout is None else milliseconds(timeout)

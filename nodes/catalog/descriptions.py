@@ -23,6 +23,8 @@ class Description(TypedDict):
     """The labels that its edges may have, apart from those that its params add."""
     params: dict[str, Any]
     """A JSON Schema."""
+    output: NotRequired[dict[str, Any]]
+    """A JSON Schema of its stored form. Workers of earlier releases publish none."""
     timeoutMs: NotRequired[int]
     """For nodes that set none, where it is not the usual one."""
     config: NotRequired[dict[str, Any]]
@@ -78,6 +80,7 @@ def describe(declared: Declared) -> Description:
         "queue": declared.queue,
         "handles": [*(arm.label for arm in declared.behaviour({}, ()).arms), *declared.handles],
         "params": decode(to_json(schema, inf_nan_mode="null")),
+        "output": declared.output.schema,
     }
     if declared.timeout_ms != DEFAULT_TIMEOUT_MS:
         description["timeoutMs"] = declared.timeout_ms

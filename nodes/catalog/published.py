@@ -14,6 +14,7 @@ from edgewise.orchestrator.definitions.problems import Problem, show, unknown_ke
 from edgewise.orchestrator.errors import format_place
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import Behaviour
+from edgewise.orchestrator.planning.schemas.outputs import Output
 from edgewise.orchestrator.planning.versions import major_of, numbers_of
 from edgewise.orchestrator.state.connection import Connection
 from edgewise.orchestrator.state.hashes import as_fields
@@ -79,6 +80,7 @@ class Published:
         self.is_retired = False
         self.version: str = record["version"]
         self.schema: dict[str, Any] = record["params"]
+        self._output = Output(record.get("output", {}))
 
     def behaviour(self, params: Params, node_ids: Container[str]) -> Behaviour:
         compiler = Compiler(node_ids)
@@ -90,6 +92,7 @@ class Published:
         )
         behaviour.timeout_ms = self.description.get("timeoutMs", behaviour.timeout_ms)
         behaviour.config = self._config
+        behaviour.output = self._output
         return behaviour
 
     @cached_property

@@ -60,6 +60,16 @@ class Signature:
         """How the return annotation has a result written, if it says."""
         return self._codec_of(inspect.signature(self._annotated).return_annotation)
 
+    @property
+    def returns(self) -> Any:
+        """The type of every output. It is Any where the annotation does not say, or allows Outputs."""
+        try:
+            annotation = inspect.signature(self._annotated).return_annotation
+            hint = self._resolve({"value": annotation})["value"]
+        except Exception:  # It may name something that is imported only for type checkers.
+            return Any
+        return Any if annotation is inspect.Parameter.empty or Outputs in (hint, *get_args(hint)) else hint
+
     @cached_property
     def codecs(self) -> dict[str, Codec | None]:
         """The same for each param."""

@@ -5,13 +5,16 @@ import inspect
 import math
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from edgewise.nodes.declaring.signature import Signature
+from edgewise.nodes.declaring.stored_form import output_schema
 from edgewise.nodes.expressions.compiler import Compiler
 from edgewise.nodes.expressions.terms import Expression
 from edgewise.orchestrator.definitions.ir import Config
 from edgewise.orchestrator.planning.behaviour import DEFAULT_TIMEOUT_MS, MAIN, Behaviour, Lane
+from edgewise.orchestrator.planning.schemas.outputs import ANYTHING, Output
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Params = dict[str, Any]
@@ -24,7 +27,7 @@ START_OVER = object()
 
 
 def describe_plain(compiler: Compiler, lane: Lane | None, handles: Sequence[str], queue: str | None) -> Behaviour:
-    behaviour = Behaviour(compiler.problems, compiler.references, handles, lane=lane, queue=queue)
+    behaviour = Behaviour(compiler.problems, compiler.references, handles, lane=lane, queue=queue, uses=compiler.uses)
     if compiler.code:
         behaviour.lane = "process"  # Only a process can be killed when code will not stop.
         behaviour.speed_key = hashlib.sha256("\0".join(compiler.code).encode()).hexdigest()[:16]
@@ -50,6 +53,15 @@ class Declared:
     """Its function is a Celery task."""
     config: Config | None = None
     """The retries and the timeout of nodes that set none."""
+    builtin_output: Output = ANYTHING
+
+    @cached_property
+    def output(self) -> Output:
+        if self.is_builtin:
+            return self.builtin_output
+        if tuple(self.handles) != (MAIN,):  # It returns Outputs, whose values have no annotation.
+            return ANYTHING
+        return Output(output_schema(self.signature.returns))
 
     @property
     def timeout_ms(self) -> int:
@@ -68,10 +80,13 @@ class Declared:
     def behaviour(self, params: Params, node_ids: Container[str]) -> Behaviour:
         compiler, params = Compiler(node_ids), self.signature.given(params)
         compiler.problems += self.signature.problems(params)
-        self.compile(params, compiler)
+        compiled = self.compile(params, compiler)
         behaviour = describe_plain(compiler, self.lane, self.handles, self.queue)
         behaviour.suspends, behaviour.timeout_ms = self.resume is not None, self.timeout_ms
         behaviour.config = self.config
+        behaviour.output = self.output
+        if self.output.rule:
+            behaviour.params = compiled
         if self.describe_hook:
             self.describe_hook(behaviour, params)
         return behaviour
@@ -87,6 +102,7 @@ def builtin(
     compile: CompileHook | None = None,
     describe: DescribeHook | None = None,
     resume: Callable[..., Any] | None = None,
+    output: Output = ANYTHING,
 ) -> Callable[[Function], Function]:
     """A plain function is light, so it must neither block nor run long."""
 
@@ -94,7 +110,7 @@ def builtin(
         signature = Signature(function, is_builtin=True)
         lane: Lane | None = "async" if inspect.iscoroutinefunction(function) else None
         builtin_types[name] = Declared(
-            name, function, signature, lane, handles, "1.0.0", True, compile, describe, resume
+            name, function, signature, lane, handles, "1.0.0", True, compile, describe, resume, builtin_output=output
         )
         return function
 

@@ -21,6 +21,7 @@ from edgewise.orchestrator.definitions.templates import Hole, UnclosedHole, spli
 from edgewise.orchestrator.errors import Place, format_place
 from edgewise.orchestrator.jsontext import decode, dumps
 from edgewise.orchestrator.planning.behaviour import EVERY_NODE, Reference
+from edgewise.orchestrator.planning.schemas.uses import CodeUse, PathUse
 
 Language = Literal["typescript", "javascript", "python"]
 _PROPERTY_CHAIN = re.compile(r"[A-Za-z_]\w*(\??\.[A-Za-z_]\w*|\[[0-9]+\])*")
@@ -39,6 +40,7 @@ class Compiler:
         self.node_ids = node_ids
         self.references: list[Reference] = []
         self.problems: list[Problem] = []
+        self.uses: list[PathUse | CodeUse] = []
         self.code: list[str] = []
         """The sources that need a sandbox."""
 
@@ -65,6 +67,7 @@ class Compiler:
     def hole(self, hole: Hole, place: Place) -> Expression:
         if path := parse_path(hole.source, self.node_ids):
             self.refer(path, hole.text, place)
+            self.uses.append(PathUse(path, place))
             return Lookup(path)
         return self.sandboxed(with_optional_paths(hole.source, self.node_ids), place, shown=hole.text)
 
@@ -83,6 +86,7 @@ class Compiler:
         path = parse_path(source, self.node_ids)
         if not path or path.root in own_names or (is_bare and not _PROPERTY_CHAIN.fullmatch(text)):
             return self.sandboxed(text if path else source, place, own_names=own_names)
+        self.uses.append(PathUse(path, place, is_bare))
         if is_bare:
             self._refer_by_identifier(path.root, place, required=self._names_a_node(path.root))
         else:
@@ -110,6 +114,7 @@ class Compiler:
             subject = shown or format_place(("params", *place))
             self.problems.append(Problem("invalid_code", place, f"{subject} does not parse: {error}"))
             return Plain(constant(None))
+        self.uses.append(CodeUse(code.survey, code.names, code.unbound, code.paths, own_names, place))
         for path in code.paths:
             if path.by_name or path.root not in own_names:
                 self._refer_in_code(path, place)

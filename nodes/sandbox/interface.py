@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
 from edgewise.orchestrator.definitions.paths import Path
+from edgewise.orchestrator.planning.schemas.uses import Survey
 
 T = TypeVar("T")
 WITHOUT_OUTPUT = "$withoutOutput"
@@ -77,6 +78,10 @@ class Code(ABC):
     """Every `{{path}}`, and a path without steps for every literal `$node["X"]`."""
     any_node: bool
     """Whether `$node` is used other than with a literal key."""
+
+    @abstractmethod
+    def survey(self) -> Survey:
+        """Its member chains and comparisons, for validation."""
 
     @abstractmethod
     def run(self, variables: Mapping[str, Any], host: Host, seconds: float) -> Any:

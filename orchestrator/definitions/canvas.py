@@ -70,6 +70,7 @@ class Canvas(ir.Open):
     kind: ir.Kind = "workflow"
     nodes: Annotated[list[Node], Field(min_length=1, max_length=ir.MAX_NODES)]
     edges: Annotated[list[Edge], Field(max_length=ir.MAX_EDGES)] = Field(default_factory=list)
+    input_schema: ir.InputSchema = None
     trigger: Trigger | None = None
     settings: ir.Settings | None = None
 
@@ -86,6 +87,7 @@ class Canvas(ir.Open):
                 "nodes": [_convert_node(node, node.version or version_of(node.type)) for node in self.nodes],
                 "edges": [_convert_edge(edge, free_ids) for edge in self.edges],
                 "entryNodeId": starts[0] if len(starts) == 1 else None,
+                "inputSchema": self.input_schema,
                 "trigger": self.trigger,
                 "settings": self.settings,
             }

@@ -49,6 +49,7 @@ Jitter = Annotated[
     Any, PlainValidator(_check_jitter), WithJsonSchema({"type": ["boolean", "number"], "minimum": 0, "maximum": 1})
 ]
 Kind = Literal["workflow", "script"]
+InputSchema = Annotated[Any, WithJsonSchema({"type": "object"})]  # The analysis checks it.
 Params = Annotated[dict[str, Any], BeforeValidator(lambda params: {} if params is None else params)]
 
 
@@ -140,6 +141,7 @@ class Workflow(Open):
     nodes: Annotated[list[Node], Field(min_length=1, max_length=MAX_NODES)]
     edges: Annotated[list[Edge], Field(max_length=MAX_EDGES)] = Field(default_factory=list)
     entry_node_id: str | None = None
+    input_schema: InputSchema = None
     trigger: Trigger | None = None
     settings: Settings | None = None
 

@@ -13,6 +13,7 @@ from edgewise.orchestrator.planning.bindings import Binder, Bindings
 from edgewise.orchestrator.planning.graph import Graph, Vertex
 from edgewise.orchestrator.planning.layout import Layout
 from edgewise.orchestrator.planning.limit_order import check_limit_order
+from edgewise.orchestrator.planning.schemas.checking import check_schemas
 from edgewise.orchestrator.planning.triggers import triggers_of
 from edgewise.orchestrator.views import WorkflowTrigger
 
@@ -49,8 +50,9 @@ def analyse(
             reading.problems[:] = [each for each in reading.problems if each.code != "unknown_type"]
         layout = Layout(graph)
         binder = Binder(graph, layout)
-        if not is_saved:  # One that was saved without this check must keep starting.
+        if not is_saved:  # One that was saved without these checks must keep starting.
             check_limit_order(graph, layout)
+            check_schemas(graph, layout, binder.bindings)
         triggers = [] if reading.problems else triggers_of(graph)
         if not reading.problems:
             return Analysis(reading, graph, layout, binder.bindings, triggers)

@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 from edgewise.orchestrator.definitions.ir import Config
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.errors import Place
+from edgewise.orchestrator.planning.schemas.outputs import ANYTHING, Output
+from edgewise.orchestrator.planning.schemas.uses import CodeUse, PathUse
 
 Lane = Literal["process", "async"]
 MAIN = "main"
@@ -76,6 +78,10 @@ class Behaviour:
     trigger: str | None = None
     speed_key: str = ""
     """Tells apart nodes of one type whose speeds have nothing to do with each other."""
+    output: Output = ANYTHING
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """As they were compiled, if the rules of `output` may need them."""
+    uses: Sequence[PathUse | CodeUse] = ()
 
     @property
     def is_container(self) -> bool:

@@ -15,6 +15,7 @@ from edgewise.orchestrator.planning.graph import Link, Vertex
 from edgewise.orchestrator.planning.layout import Region
 from edgewise.orchestrator.planning.limits import KeySource, declared_in, records_of
 from edgewise.orchestrator.planning.retries import schedule_of
+from edgewise.orchestrator.planning.schemas.input_schema import faults_of_schema
 from edgewise.orchestrator.views import WorkflowTrigger
 
 _FEW_INPUTS = 8  # More than this do not pass through Lua, which would hold up Redis while it copies them.
@@ -69,6 +70,9 @@ class _Compiler:
         self._exits: dict[Region, dict[str, str]] = {}
         self._captures: dict[Region, dict[Source, int]] = {region: {} for region in layout.compensations.values()}
         self._run_limits, self._run_key_sources = self._limits(graph.workflow.settings)
+        schema = graph.workflow.input_schema
+        # In a workflow that was saved long ago, the key may be an editor's own.
+        self._input_schema = None if faults_of_schema(schema) else schema
         lanes = {vertex.behaviour.lane for vertex in layout.index}
         self._lane_of_light_nodes: Lane = "async" if "async" in lanes and "process" not in lanes else "process"
         for vertex, index in layout.index.items():
@@ -83,6 +87,8 @@ class _Compiler:
         records["ids"] = dumps({node_id: self._id_record(vertex) for node_id, vertex in self._graph.by_id.items()})
         records["queues"] = dumps(sorted(set(map(self._queue, index))))
         records["key_sources"] = dumps(self._run_key_sources)
+        if self._input_schema:
+            records["input_schema"] = dumps(self._input_schema)
         return records
 
     def _id_record(self, vertex: Vertex) -> tuple[Any, ...]:
@@ -164,7 +170,7 @@ class _Compiler:
             "limit": (settings and settings.max_concurrency) or False,
             "priority": (settings and settings.priority) or 0,
             "limits": self._run_limits or False,
-            "keyed": bool(self._run_key_sources),
+            "keyed": bool(self._run_key_sources or self._input_schema),  # Whoever enqueues has to read the input.
         }
 
     def _node_record(self, vertex: Vertex) -> dict[str, Any]:

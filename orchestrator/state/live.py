@@ -53,7 +53,7 @@ class Options(TypedDict, total=False):
     cursor: str
     """What the schedule's cursor must still be."""
     keys: str
-    """Those of the run's limits, as JSON."""
+    """Those of the run's limits, as JSON. Even if it is empty, it says that the input has been checked."""
     error: str
     """As JSON. The run fails with it at once."""
 
@@ -83,7 +83,7 @@ class LiveRuns:
         self._node_keys = lru_cache(maxsize=128)(self._fetch_node_keys)
 
     def enqueue(self, name: str, version: Version | None, orders: Sequence[Order]) -> list[str | Version | None]:
-        """For each order: the run's id, None if Redis lacks the plan, or the version if its limits need keys.
+        """For each order: the run's id, None if Redis lacks the plan, or the version if it has to read the input.
 
         No `version` means the current one.
         """

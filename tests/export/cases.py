@@ -155,7 +155,7 @@ CASES = {
             n("vip", "condition", condition="trigger.vip"),
             n("big", "condition", condition="trigger.lines.length > 5"),
             js("gift", "return 'gift'"),
-            put("wrap", "{{gift}}!"),
+            put("wrap", {"x": {"y": "{{gift}}!"}}),
             js("plain", "return 'plain'"),
             put("never", 1),
             n("join", "merge"),

@@ -115,3 +115,12 @@ def test_a_second_server_sees_a_new_webhook_at_once(api, served):
 def test_a_stranger_cannot_get_anothers_output_by_its_idempotency_key(api, stranger):
     path = hook(api, "open", auth={"type": "public"})
     assert [stranger.post(path, json=value, headers={"idempotency-key": "k"}).json() for value in (1, 2)] == [1, 2]
+
+
+def test_an_input_that_does_not_fit_the_schema_is_refused(api):
+    schema = {"type": "object", "required": ["sku"]}
+    saved = api.post("/api/workflows", json=flow(n("t", "trigger.http"), name="typed", inputSchema=schema))
+    answer = api.post(saved.json()["triggers"][0]["trigger"]["path"], json={})
+    assert (answer.status_code, "input.sku is missing" in answer.json()["detail"]) == (422, True)
+    types = {each["type"]: each for each in api.get("/api/node-types").json()}
+    assert list(types["wait_for_event"]["output"]["properties"]) == ["payload"]

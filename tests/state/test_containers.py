@@ -42,7 +42,7 @@ def test_catch_and_finally_read_the_arms_before_them(stepper):
         n("t", "try_catch"),
         value("a"),
         n("f", "fail"),
-        value("never"),
+        n("never", "set", value={"x": 1}),
         n("c", "set", value=["{{a}}", "{{never.x}}"]),
     )
     workflow = flow(*nodes, n("z", "set", value="{{c}}"), edges="t:try>a a>f f>never t:catch>c t:finally>z")

@@ -123,6 +123,18 @@ def _faults(saved: dict[str, str], catalog: Catalog) -> Iterator[Finding]:
                 message = f"the saved workflow {name!r} does not fit the workers' types: {fault.message}"
                 fix = "save it again, or restore the type and give the changed one a new major version"
                 yield Finding("workers.workflows", "problem", message, fix)
+        else:
+            yield from _overlooked_faults(name, stored, catalog)
+
+
+def _overlooked_faults(name: str, stored: str, catalog: Catalog) -> Iterator[Finding]:
+    """Those that would keep it from being saved now, but do not keep it from starting."""
+    try:
+        analyse(stored.encode(), catalog)
+    except InvalidWorkflow as invalid:
+        for fault in invalid.errors:
+            message = f"the saved workflow {name!r} still starts, but has a fault: {fault.message}"
+            yield Finding("workers.workflows", "warning", message, "mend it, and save it again")
 
 
 def _node_types(saved: dict[tuple[str, str], list[str]], workers: list[Worker]) -> Iterator[Finding]:

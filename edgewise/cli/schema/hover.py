@@ -17,6 +17,7 @@ DESCRIPTIONS = {
     "expression": "A cron expression, such as 0 9 * * 1-5, or an alias such as @daily.",
     "header": "The header that holds the secret or the signature.",
     "id": "Unique in the workflow. Edges and expressions refer to a node by it.",
+    "inputSchema": "A JSON Schema of the run's input. Any other input is refused when it is enqueued.",
     "jitter": "Shortens each wait before a retry at random, by up to this fraction of it. true means 1.",
     "key": "Text with {{ }} paths. Each value that it takes has a limit of its own.",
     "kind": "A script answers its HTTP request with its output, and cannot wait.",

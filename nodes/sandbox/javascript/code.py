@@ -1,6 +1,7 @@
 """JavaScript or TypeScript, ready to run."""
 
 from collections.abc import Container, Mapping
+from functools import partial
 from typing import Any
 
 from edgewise.nodes.sandbox.interface import Code, Host
@@ -9,7 +10,9 @@ from edgewise.nodes.sandbox.javascript.compiler import compile_function
 from edgewise.nodes.sandbox.javascript.execution import Execution
 from edgewise.nodes.sandbox.javascript.references import find_references
 from edgewise.nodes.sandbox.javascript.rewriting import as_function
+from edgewise.nodes.sandbox.javascript.survey import survey
 from edgewise.nodes.sandbox.placeholders import Edit, apply_edits
+from edgewise.orchestrator.planning.schemas.uses import Survey
 
 
 class JavaScriptCode(Code):
@@ -29,6 +32,10 @@ class JavaScriptCode(Code):
         self.any_node = references.any_node
         self._scripts = library.scripts_for(self.names, function)
         self._program = compile_function(function, typescript=typescript)
+        self._survey = partial(survey, source, node_ids, self.paths, references.undeclared, expression=expression)
+
+    def survey(self) -> Survey:
+        return self._survey()
 
     def run(self, variables: Mapping[str, Any], host: Host, seconds: float) -> Any:
         return Execution(self._program, self._scripts, host, seconds).run(variables, as_boolean=False)

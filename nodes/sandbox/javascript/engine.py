@@ -58,6 +58,14 @@ def language_globals() -> frozenset[str]:
     return frozenset([*names.split(","), "arguments"])
 
 
+@cache
+def inherited_keys() -> frozenset[str]:
+    """The methods and other keys that JSON's values have from their prototypes."""
+    kinds = "[Object, Array, String, Number, Boolean, BigInt]"
+    names = quickjs.Context().eval(f"{kinds}.flatMap(kind => Object.getOwnPropertyNames(kind.prototype)).join()")
+    return frozenset(names.split(",")) - {"length"}
+
+
 class Realm:
     """Fresh globals under the limits."""
 

@@ -54,6 +54,7 @@ _READING_PARENTS = {
 class References:
     names: set[str]
     unbound: set[str] = field(default_factory=set)
+    undeclared: set[str] = field(default_factory=set)
     nodes: list[Path] = field(default_factory=list)
     any_node: bool = False
     global_calls: list[Node] = field(default_factory=list)
@@ -76,6 +77,7 @@ def find_references(root: Node, global_names: Set[str]) -> References:
 
     found = References(set(uses))
     undeclared = {name for name, places in uses.items() if all(map(_is_read, places))}
+    found.undeclared = undeclared
     if not has_with and REFLECTIVE.isdisjoint(uses):
         found.unbound = {name for name in undeclared - global_names if not any(map(_may_lack_a_value, uses[name]))}
     for name in (undeclared & global_names) - REFLECTIVE:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
-_LANGUAGE = Language(tree_sitter_typescript.language_typescript())
+LANGUAGE = Language(tree_sitter_typescript.language_typescript())
 
 
 class Place(NamedTuple):
@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
 
 def parse(source: bytes) -> Node:
-    return Parser(_LANGUAGE).parse(source).root_node
+    return Parser(LANGUAGE).parse(source).root_node
 
 
 def walk(root: Node) -> Iterator[Place]:

@@ -1,13 +1,16 @@
 """Python, ready to run."""
 
 from collections.abc import Container, Mapping
+from functools import partial
 from typing import Any
 
 from edgewise.nodes.sandbox.interface import WITHOUT_OUTPUT, Code, CodeSyntaxError, Host
 from edgewise.nodes.sandbox.python.references import find_references
 from edgewise.nodes.sandbox.python.rewriting import NO_VALUE, parse_body, text_name, to_monty
+from edgewise.nodes.sandbox.python.survey import survey
 from edgewise.orchestrator import jsontext
 from edgewise.orchestrator.definitions.paths import MissingValue, Path
+from edgewise.orchestrator.planning.schemas.uses import Survey
 
 
 class PythonCode(Code):
@@ -22,6 +25,10 @@ class PythonCode(Code):
         self.names = references.names.difference(self._paths) | {"$node" for path in self.paths if path.by_name}
         self.unbound = references.unbound.difference(self._paths)
         self.any_node = False
+        self._survey = partial(survey, tree, self._paths, references)
+
+    def survey(self) -> Survey:
+        return self._survey()
 
     def run(self, variables: Mapping[str, Any], host: Host, seconds: float) -> Any:
         from edgewise.nodes.sandbox.python import monty

@@ -87,7 +87,7 @@ end
 
 -- `version` and `digest` are empty for the current version, and `options_json` for none (see Options in live.py).
 -- Returns the run's id, 'no_plan', 'missing' for an input that is gone, or { version, digest } if the caller has to
--- work out the keys of its limits.
+-- check the input or work out the keys of its limits.
 Entry.transition('enqueue', NEW_WORK, function(run_id, workflow, version, digest, input, options_json)
   local options = options_json == '' and {} or cjson.decode(options_json)
   local earlier = earlier_run(run_id, options)

@@ -1,0 +1,170 @@
+"""The JSON Schema of the form that a Python type's values are stored in."""
+
+import re
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import PydanticSerializationError, to_json
+
+from edgewise.orchestrator.jsontext import NotJson, decode
+from edgewise.orchestrator.planning.schemas.documents import ALIASES, IGNORES_OTHER_KEYS, Schema
+from edgewise.orchestrator.values.encoding import encode
+from edgewise.orchestrator.values.schemas import paths_read
+
+_BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
+_EMPTY_VALUES = (list, dict, set, frozenset, tuple, str, int, float, bool)
+
+
+def output_schema(annotation: Any) -> Schema:
+    """Empty, and so true of anything, for a type that pydantic does not know."""
+    try:
+        return _schema_of(annotation, _Stored)
+    except Exception:  # Pydantic has several errors for this, and a type's own hooks may raise others.
+        return {}
+
+
+def input_schema(annotation: Any) -> Schema:
+    """It also takes JSON that leaves out fields with defaults, or has keys that the type ignores."""
+    return _schema_of(annotation, _Accepted)
+
+
+def _schema_of(annotation: Any, generator: type[GenerateJsonSchema]) -> Schema:
+    schema = TypeAdapter(annotation).json_schema(mode="serialization", schema_generator=generator)
+    as_json: Schema = decode(to_json(schema, inf_nan_mode="null"))
+    return as_json
+
+
+class _Stored(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
+
+    def ser_schema(self, schema: Any) -> JsonSchemaValue | None:
+        """A serializer that does not say what it returns may return anything. Pydantic's own keep to their types."""
+        if (described := super().ser_schema(schema)) is not None:
+            return described
+        module = str(getattr(schema.get("function"), "__module__", ""))
+        is_pydantics = module.startswith("pydantic.") and module != "pydantic.functional_serializers"
+        return {} if schema["type"] == "any" or ("function" in schema and not is_pydantics) else None
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> JsonSchemaValue:
+        return {}
+
+    def encode_default(self, dft: Any) -> Any:
+        try:
+            return decode(encode(dft))
+        except NotJson as error:
+            raise PydanticSerializationError(str(error)) from None
+
+    def decimal_schema(self, schema: Any) -> JsonSchemaValue:
+        return {"type": "string", "format": "decimal"}
+
+    def bytes_schema(self, schema: Any) -> JsonSchemaValue:
+        return {"type": "string"}  # Its limits count bytes, and not their base64.
+
+    def json_schema(self, schema: Any) -> JsonSchemaValue:
+        return {}  # It is stored as text or as what the text holds, whichever can be read back.
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        if schema["cls"] is BaseModel:
+            return {"type": "object"}
+        described = super().model_schema(schema)
+        if schema.get("root_model"):
+            return described
+        return self._closed(described)
+
+    def dataclass_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._closed(super().dataclass_schema(schema))
+
+    def typed_dict_schema(self, schema: Any) -> JsonSchemaValue:
+        described = self._with_fields(super().typed_dict_schema(schema), schema["fields"], schema)
+        for name, field in schema["fields"].items():
+            self._allow_own_name(described, name, field)
+        return self._closed(described)
+
+    def model_fields_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._with_fields(super().model_fields_schema(schema), schema["fields"], schema)
+
+    def dataclass_args_schema(self, schema: Any) -> JsonSchemaValue:
+        fields = {field["name"]: field for field in schema["fields"]}
+        return self._with_fields(super().dataclass_args_schema(schema), fields, schema)
+
+    def _allow_own_name(self, described: JsonSchemaValue, name: str, field: Any) -> None:
+        """A dict that is plain JSON is stored as it is, and so not under its aliases."""
+        if (key := _stored_key(name, field)) != name:
+            described["properties"].setdefault(name, {})
+            described["required"] = [each for each in described["required"] if each != key]
+
+    def _with_fields(self, described: JsonSchemaValue, fields: dict[str, Any], schema: Any) -> JsonSchemaValue:
+        for name, field in fields.items():
+            if not field.get("serialization_exclude"):  # One that hides from JSON Schema is still stored.
+                described["properties"].setdefault(_stored_key(name, field), {})
+        # These are left out where the type would refuse them as input.
+        computed = [each.get("alias", each["property_name"]) for each in schema.get("computed_fields", ())]
+        for key in computed:
+            described["properties"].setdefault(key, {})
+        described["required"] = [key for key in described.get("required", ()) if key not in computed]
+        return described
+
+    def _closed(self, described: JsonSchemaValue) -> JsonSchemaValue:
+        if "properties" in described:
+            described.setdefault("additionalProperties", False)
+        return described
+
+
+class _Accepted(_Stored):
+    def decimal_schema(self, schema: Any) -> JsonSchemaValue:
+        bounds = {keyword: float(schema[name]) for name, keyword in _BOUNDS.items() if name in schema}
+        return {"type": ["string", "number"], "format": "decimal", **bounds}
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().str_schema(schema)
+        try:
+            re.compile(described.get("pattern", ""))
+        except re.error:  # Pydantic's regular expressions are not Python's.
+            del described["pattern"]
+        return described
+
+    def get_default_value(self, schema: Any) -> Any:
+        if _is_constant(schema.get("default_factory")):
+            return schema["default_factory"]()
+        return super().get_default_value(schema)
+
+    def _allow_own_name(self, described: JsonSchemaValue, name: str, field: Any) -> None:
+        """It is one of the field's aliases here."""
+
+    def _with_fields(self, described: JsonSchemaValue, fields: dict[str, Any], schema: Any) -> JsonSchemaValue:
+        described = super()._with_fields(described, fields, schema)
+        keys = {_stored_key(name, field) for name, field in fields.items()}
+        for name, field in fields.items():
+            key = _stored_key(name, field)
+            own = described["properties"].get(key)
+            if own is None:
+                continue
+            read_from = [name, *(path[0] for path in paths_read(name, field) if len(path) == 1)]
+            if aliases := [each for each in dict.fromkeys(read_from) if each not in keys]:
+                own[ALIASES] = aliases
+            if "default" in own:
+                described["required"] = [each for each in described["required"] if each != key]
+            elif field["schema"]["type"] == "default" and key not in described["required"]:
+                described["required"].append(key)  # Only the model could work its default out.
+        return described
+
+    def _closed(self, described: JsonSchemaValue) -> JsonSchemaValue:
+        if "properties" in described and "additionalProperties" not in described:
+            described[IGNORES_OTHER_KEYS] = True
+        return described
+
+
+def _stored_key(name: str, field: Any) -> str:
+    return str(field.get("serialization_alias", name))
+
+
+def _is_constant(factory: Any) -> bool:
+    """Whether a default factory always gives the same, unlike `uuid4` or `date.today`."""
+    if isinstance(factory, type) and issubclass(factory, BaseModel):
+        fields = factory.model_fields.values()
+        factories = [each.default_factory for each in fields if each.default_factory]
+        return all(map(_is_constant, factories)) and not any(each.is_required() for each in fields)
+    if code := getattr(factory, "__code__", None):
+        return not (code.co_names or code.co_freevars or code.co_argcount)
+    return factory in _EMPTY_VALUES

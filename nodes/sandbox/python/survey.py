@@ -1,0 +1,134 @@
+"""Finds the chains of keys and the comparisons in Python, for validation."""
+
+import ast
+import re
+from collections.abc import Container, Mapping
+from itertools import pairwise
+
+from edgewise.nodes.sandbox.changes import Changes
+from edgewise.nodes.sandbox.python.references import References
+from edgewise.nodes.sandbox.python.rewriting import RESULTS
+from edgewise.orchestrator.definitions.paths import Path, Step
+from edgewise.orchestrator.planning.schemas.shapes import NUMBER, UNKNOWN, Form, shape_of_value
+from edgewise.orchestrator.planning.schemas.uses import Comparison, Operand, Survey
+
+_OPERATORS: dict[type, str] = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_CHANGE_ANYTHING = {"update", "setdefault", "__setitem__"}
+_CHANGE_ITEMS = {"append", "extend", "insert", "pop", "remove", "sort", "reverse"}
+_REFLECTIVE = {"eval", "exec", "globals", "locals", "vars", "getattr"}
+_MASK = re.compile(r"__path_\d+__")
+
+
+def survey(tree: ast.Module, masked: Mapping[str, Path], references: References) -> Survey:
+    """The tree is as Monty gets it. `masked` has the path that each variable of ours stands for."""
+    nodes = list(ast.walk(tree))
+    if any(isinstance(node, ast.Name) and node.id in _REFLECTIVE for node in nodes):
+        return Survey()
+    surveyor = _Surveyor(masked, references.declared, nodes)
+    # Code that catches a NameError is asking whether a name exists.
+    free_names = () if "NameError" in references.names else references.names
+    try:
+        return Survey(surveyor.chains(), surveyor.comparisons(), free_names)
+    except RecursionError:
+        return Survey()
+
+
+class _Surveyor:
+    def __init__(self, masked: Mapping[str, Path], declared: Container[str], nodes: list[ast.AST]) -> None:
+        self._masked, self._declared, self._nodes = masked, declared, nodes
+        self._changes = Changes()
+        self._tested: list[ast.expr] = []
+        self._accesses: dict[ast.AST, tuple[ast.expr, str]] = {}
+        for node in nodes:
+            self._note(node)
+
+    def _note(self, node: ast.AST) -> None:
+        if isinstance(node, ast.Subscript):
+            self._note_subscript(node)
+        elif isinstance(node, ast.Attribute):
+            self._changes.anything |= node.attr in _CHANGE_ANYTHING
+            is_a_return = isinstance(node.value, ast.Name) and node.value.id == RESULTS
+            self._changes.items |= node.attr in _CHANGE_ITEMS and not is_a_return
+        elif isinstance(node, ast.AugAssign):
+            self._changes.anything |= isinstance(node.op, ast.BitOr)
+            self._changes.items = True
+        elif isinstance(node, ast.Call):
+            self._note_call(node)
+
+    def _note_subscript(self, node: ast.Subscript) -> None:
+        key = _key_of(node.slice)
+        if isinstance(node.ctx, ast.Load):
+            if key is not None:
+                self._accesses[node] = node.value, key
+        elif key is None:
+            self._changes.anything = True
+        else:
+            self._changes.keys.add(key)
+
+    def _note_call(self, node: ast.Call) -> None:
+        match node:
+            case ast.Call(func=ast.Name(id="isinstance" | "type"), args=[tested, *_]):
+                self._tested.append(tested)
+            case ast.Call(func=ast.Attribute(value=owner, attr="get"), args=[ast.Constant(value=str(key)), *_]):
+                self._accesses[node] = owner, key
+
+    def chains(self) -> list[Path]:
+        inner = {owner for node, (owner, _) in self._accesses.items() if self._chain(node)}
+        continued = {owner.id for owner in inner if isinstance(owner, ast.Name)}
+        chains = [chain for node in self._accesses if node not in inner and (chain := self._chain(node))]
+        chains += [path for name, path in self._masked.items() if name not in continued]
+        return list(map(self._changes.untouched, chains))
+
+    def comparisons(self) -> list[Comparison]:
+        # Code that asks for a value's type may compare it only where the type fits.
+        tested = {chain.root for chain in map(self._chain, self._tested) if chain}
+        found = []
+        for node in (each for each in self._nodes if isinstance(each, ast.Compare)):
+            operands = [self._operand(each, tested) for each in (node.left, *node.comparators)]
+            for operator, pair in zip(node.ops, pairwise(operands), strict=True):
+                if type(operator) in _OPERATORS and any(isinstance(each, Path) for each in pair):
+                    found.append(Comparison(self._shown(node), _OPERATORS[type(operator)], *pair, in_python=True))
+        return found
+
+    def _chain(self, node: ast.AST) -> Path | None:
+        if isinstance(node, ast.Name):
+            if node.id in self._declared:
+                return None
+            return self._masked.get(node.id) or Path(node.id, node.id, False, ())
+        if node not in self._accesses:
+            return None
+        owner, key = self._accesses[node]
+        start = None if _has_fallback(owner) else self._chain(owner)
+        if not start or start.fallback:
+            return None
+        return Path(self._shown(node), start.root, start.by_name, (*start.steps, Step(key, False)))
+
+    def _operand(self, node: ast.expr, tested: Container[str]) -> Operand:
+        match node:
+            case ast.Constant(value=str(text)):
+                return (Form("text", choices=(text,)),)
+            case ast.Constant(value=value):
+                return shape_of_value(value)
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant()):
+                return NUMBER
+        chain = self._chain(node)
+        if not chain or _has_fallback(node) or chain.root in tested:
+            return UNKNOWN
+        return chain if self._changes.untouched(chain) is chain else UNKNOWN
+
+    def _shown(self, node: ast.AST) -> str:
+        def unmask(mask: re.Match[str]) -> str:
+            return f"{{{{{self._masked[mask[0]].text}}}}}" if mask[0] in self._masked else mask[0]
+
+        return _MASK.sub(unmask, ast.unparse(node))[:200]
+
+
+def _has_fallback(node: ast.expr) -> bool:
+    """`a.get("key", other)` may be that other value."""
+    return isinstance(node, ast.Call) and len(node.args) > 1
+
+
+def _key_of(index: ast.expr) -> str | None:
+    if isinstance(index, ast.Constant) and type(index.value) in (str, int):
+        return str(index.value)
+    return None
