@@ -35,6 +35,12 @@ async def late_text(seed: int, size: int):
     return result
 
 
+@node("values.text_after_wait")
+async def text_after_wait(seed: int, size: int):
+    await asyncio.sleep(1)
+    return text_of(seed, size)
+
+
 @node("values.hand_on")
 def hand_on(ctx: Context):
     return ctx.input

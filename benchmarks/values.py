@@ -62,15 +62,20 @@ def run_to_archive(deployment, definition, value=None):
     return output
 
 
-def loop(deployment, divisor):
+def loop(deployment, divisor, node_type="values.late_text", how="made before a wait"):
     count = 250 // divisor
     container = n("loop", "loop", loopType="times", count=count, concurrency=count, collect=False)
-    body = n("body", "values.late_text", seed="{{i}}", size=2 * MB)
+    body = n("body", node_type, seed="{{i}}", size=2 * MB)
     run = deployment.client.enqueue(flow(container, body, edges="loop:body>body"))
     output_of(run)
     assert sum((event.type, event.node_id) == ("node.finished", "body") for event in run.events()) == count
     wait_until_archived(deployment, run)
-    return f"Loop of {count} concurrent iterations of 2 MB", count * 2 * MB
+    return f"Loop of {count} concurrent iterations of 2 MB, {how}", count * 2 * MB
+
+
+def busy_loop(deployment, divisor):
+    """The nodes themselves keep the event loop busy, all at the same moment."""
+    return loop(deployment, divisor, "values.text_after_wait", "made after a wait")
 
 
 def resume(deployment, divisor):
@@ -187,7 +192,7 @@ def queues(deployment, divisor):
     return f"{count:,} queue names, until they are dropped", len(json.dumps(definitions))
 
 
-USUAL_CASES = [loop, resume, refused, handed_on, arm, sockets, whole_reads, small_reads, log_line]
+USUAL_CASES = [loop, busy_loop, resume, refused, handed_on, arm, sockets, whole_reads, small_reads, log_line]
 CASES = {case.__name__: case for case in [*USUAL_CASES, queues]}
 
 
