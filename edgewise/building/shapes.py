@@ -104,7 +104,5 @@ def _fields(schema: Schema) -> Iterator[tuple[Any, Schema]]:
     named = fields.items() if isinstance(fields, dict) else [(each["name"], each) for each in fields]
     for name, each in named:
         yield each.get("serialization_alias", name), each["schema"]
-        if "validation_alias" in each:  # A run's input may come under this one.
-            yield each["validation_alias"], each["schema"]
     for each in schema.get("computed_fields", ()):
         yield each.get("alias", each["property_name"]), each["return_schema"]

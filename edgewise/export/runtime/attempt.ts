@@ -88,7 +88,8 @@ export class Step {
     const copy = JSON.parse(JSON.stringify(variables, (_, value) => value ?? null));
     copy.$withoutOutput = [...withoutOutput(variables, ""), ...withoutOutput(variables.$node ?? {}, "$node.")];
     return new Promise((resolve, reject) => {
-      const globals = { $py, console, fetch: this.fetch.bind(this), NonRetryableError, setTimeout: this.timers(reject) };
+      const fetch = this.fetch.bind(this);
+      const globals = { $py, console, fetch, NonRetryableError, setTimeout: this.timers(reject) };
       code({ variables: copy, text, globals, ...pathsIn(copy) }).then(resolve, reject);
     });
   }

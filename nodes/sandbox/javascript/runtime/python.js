@@ -24,7 +24,8 @@
   }
 
   const microseconds = (seconds, fraction = "") => seconds * 1_000_000n + BigInt(fraction.padEnd(6, "0").slice(0, 6));
-  const clock = (hours = 0, minutes = 0, seconds = 0) => BigInt(hours) * 3600n + BigInt(minutes) * 60n + BigInt(seconds);
+  const clock = (hours = 0, minutes = 0, seconds = 0) =>
+    BigInt(hours) * 3600n + BigInt(minutes) * 60n + BigInt(seconds);
 
   // Each reads text as its kind, or gives null.
   const readers = {
@@ -65,7 +66,7 @@
 
   const isText = (value) => typeof value === "string";
   const isNumber = (value) => typeof value === "number" || typeof value === "bigint";
-  const isDict = (value) => typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+  const isDict = (value) => Boolean(value) && Object.getPrototypeOf(value) === Object.prototype;
 
   function exactly(number) {
     let scale = 1n;
