@@ -161,6 +161,14 @@ def test_what_has_no_answer_fails_the_node(fake_stepper, condition, words):
     assert (error.type, words in error.message) == ("ExpressionError", True)
 
 
+@pytest.mark.parametrize(("total", "limit", "answer"), [("5000.00", "900.00", True), (0.1, "0.1", False)])
+def test_types_come_from_the_workflows_input(fake_stepper, total, limit, answer):
+    flow = Workflow("typed", input=Quote)
+    flow.set("over", flow.input.sum > flow.input.limit)
+    snapshot = fake_stepper.run(flow.to_ir(), {"sum": total, "limit": limit, "lines": [], "problems": []})
+    assert (snapshot.error, snapshot.output) == (None, answer)
+
+
 def test_loops_branches_and_params_take_conditions(fake_stepper):
     flow = Workflow()
     priced = flow.node("q", quote)
