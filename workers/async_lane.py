@@ -108,6 +108,8 @@ class Job:
         elif news == _WITHDRAWN:
             call.is_postponed = True
         else:
+            # If it still holds its node, it was stopped by mistake, and what it makes of that is not the node's result.
+            call.is_postponed = not call.timed_out
             self._cancel(call, programs)
         self.is_waiting = False
         if not results:

@@ -51,7 +51,7 @@ class Overseer:
         self._connection, self._slice, self._grace = connection, slice_ms / 1000, grace
         self._holders = (f"{name}.{number}" for number in itertools.count())
         self._types, self._presence = types, presence
-        self._stale: set[str] = set()
+        self._stale_holders: set[str] = set()
         self._worker: Any = None
         signals.task_revoked.connect(self._on_revoked, weak=False)
 
@@ -98,6 +98,7 @@ class Overseer:
                 super().on_failure(exc_info, *args, **kwargs)
 
             def terminate(self, pool: Any, signal: Any = None) -> None:
+                overseer._on_revoked(self._context)  # Before the task can hand its node back.
                 super().terminate(pool, SIGKILL if signal == SIGKILL else CANCEL_SIGNAL)
                 if self.worker_pid and self.worker_pid > 0:  # Celery never follows up.
                     overseer._worker.hub.call_later(overseer._grace, kill_group, self.worker_pid)
@@ -131,9 +132,10 @@ class Overseer:
         active = {request.id: request for request in tuple(state.active_requests)}
         stale = renew(self._connection, [(id, request.holder) for id, request in active.items()]) if active else set()
         # A revoke is a broadcast that can be missed. Once is no proof, as a task may be just starting or ending.
-        for task_id in stale & self._stale:
-            self._worker.hub.call_soon(self._terminate, active[task_id])
-        self._stale = stale
+        for task_id in stale:
+            if active[task_id].holder in self._stale_holders:
+                self._worker.hub.call_soon(self._terminate, active[task_id])
+        self._stale_holders = {active[task_id].holder for task_id in stale}  # A retry has the same id.
 
     def _terminate(self, request: Any) -> None:
         if request in state.active_requests:

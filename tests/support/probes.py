@@ -14,7 +14,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import redis
+
 from edgewise import Context, NonRetryableError, Outputs, node
+from edgewise.orchestrator.state.layout import Key
 
 ITS_INPUT = "<input>"
 
@@ -212,3 +215,20 @@ async def async_key(ctx: Context):
 @node("probe.heavy", queue="gpu")
 def heavy(ctx: Context):
     return ctx.input
+
+
+@node("probe.seems_lost")
+async def seems_lost(ctx: Context, swallows: bool):
+    """The first time, its worker is told that the task holds no node, as by a primary that has been deposed."""
+    trace(ctx, "start")
+    if len(traces(ctx.run_id)) > 1:
+        return "whole"
+    with redis.Redis.from_url(os.environ["EDGEWISE_REDIS_URL"]) as client:
+        client.rename(Key.TASKS, "hidden")
+        try:
+            await asyncio.Event().wait()
+        except asyncio.CancelledError:
+            client.rename("hidden", Key.TASKS)
+            if not swallows:
+                raise
+    return "half"

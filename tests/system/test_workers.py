@@ -53,6 +53,13 @@ def test_a_killed_lane_is_restarted(deployment):
     assert run.wait(30).output == 1
 
 
+@pytest.mark.parametrize("swallows", [False, True])
+def test_a_node_that_is_stopped_by_mistake_runs_again_at_no_cost(deployment, swallows):
+    deployment.worker()
+    snapshot = deployment.client.enqueue(flow(n("a", "probe.seems_lost", swallows=swallows))).wait(30)
+    assert (snapshot.output, snapshot.nodes["a"].attempts) == ("whole", 1)
+
+
 def test_sigterm_lets_running_nodes_finish(deployment):
     worker = deployment.worker()
     run = deployment.client.enqueue(GATES, 1)
