@@ -1,6 +1,7 @@
 """The JSON Schema of the form that a Python type's values are stored in."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
@@ -10,9 +11,10 @@ from pydantic_core import PydanticSerializationError, to_json
 from edgewise.orchestrator.jsontext import NotJson, decode
 from edgewise.orchestrator.planning.schemas.documents import ALIASES, IGNORES_OTHER_KEYS, Schema
 from edgewise.orchestrator.values.encoding import encode
-from edgewise.orchestrator.values.schemas import paths_read
+from edgewise.orchestrator.values.schemas import paths_read, serializer_of
 
 _BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
+_FORM_SETTINGS = {"ser_json_temporal", "ser_json_timedelta", "ser_json_bytes"}
 _EMPTY_VALUES = (list, dict, set, frozenset, tuple, str, int, float, bool)
 
 
@@ -49,7 +51,17 @@ class _Stored(GenerateJsonSchema):
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> JsonSchemaValue:
         return {}
 
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        described, inner = super().default_schema(schema), schema["schema"]
+        if "default" in described and "serialization" in inner:
+            with suppress(Exception):  # The serializer may need its model, or the rest of the schema.
+                written = serializer_of(inner).to_json(self.get_default_value(schema), by_alias=True, warnings=False)
+                described["default"] = decode(written)
+        return described
+
     def encode_default(self, dft: Any) -> Any:
+        if not _FORM_SETTINGS.isdisjoint(self._config.config_dict):
+            return super().encode_default(dft)
         try:
             return decode(encode(dft))
         except NotJson as error:
@@ -57,6 +69,13 @@ class _Stored(GenerateJsonSchema):
 
     def decimal_schema(self, schema: Any) -> JsonSchemaValue:
         return {"type": "string", "format": "decimal"}
+
+    def float_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().float_schema(schema)
+        described.pop("multipleOf", None)  # JSON Schema allows for no rounding, so 0.3 is no multiple of 0.1.
+        if self._config.ser_json_inf_nan == "strings":
+            return {"anyOf": [described, {"enum": ["NaN", "Infinity", "-Infinity"]}]}
+        return described
 
     def bytes_schema(self, schema: Any) -> JsonSchemaValue:
         return {"type": "string"}  # Its limits count bytes, and not their base64.

@@ -1,12 +1,12 @@
 """Inputs are checked as they are enqueued, and validation refuses no path that a run could follow."""
 
 import random
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from uuid import UUID, uuid4
 
 import pytest
-from pydantic import BaseModel, Field, computed_field
+from pydantic import Base64Bytes, BaseModel, Field, computed_field
 
 from edgewise import InvalidInput, InvalidWorkflow, Workflow, validate
 from edgewise.cli.checkup.workers import _faults
@@ -87,6 +87,19 @@ def test_defaults_are_filled_in(stepper):
     output = stepper.run(typed(), {"total": 1, "remark": "YQ==", "ignored": "x" * 10_000}).output
     assert (output["note"], output["lines"], len(output["ignored"])) == ("YQ==", [], 10_000)
     assert stepper.leftovers() == []
+
+
+def test_a_default_has_the_form_that_its_model_stores(fake_stepper):
+    class Timed(BaseModel, ser_json_temporal="seconds"):
+        takes: timedelta = timedelta(minutes=1)
+
+    class Own(BaseModel):
+        timed: Timed = Field(default_factory=Timed)
+        data: Base64Bytes = b"a"
+        step: float = Field(default=0.3, multiple_of=0.1)
+
+    outputs = [fake_stepper.run(typed(Own), value).output for value in (Own(), {}, {"timed": {}})]
+    assert outputs == [{"timed": {"takes": 60}, "data": "YQ==", "step": 0.3}] * 3
 
 
 def test_a_default_that_only_the_model_knows_is_required(fake_stepper):

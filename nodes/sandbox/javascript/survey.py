@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Sequence
-from functools import cache
+from functools import cache, partial
 
 from tree_sitter import Node, Query, QueryCursor
 
@@ -141,7 +141,7 @@ class _Surveyor:
         # Code that asks for a value's type may compare it only where the type fits.
         if not paths or any(_place_of(path) in tested or self._changes.untouched(path) is not path for path in paths):
             return None
-        return Comparison(self._shown(node), operator.type, *operands)
+        return Comparison(partial(self._shown, node), operator.type, *operands)
 
     def _operand(self, node: Node) -> Operand:
         node = _unwrapped(node)

@@ -12,6 +12,7 @@ class References(NamedTuple):
     names: frozenset[str]
     unbound: frozenset[str]
     declared: frozenset[str]
+    called: frozenset[str]
 
 
 def find_references(tree: ast.Module) -> References:
@@ -33,4 +34,6 @@ def find_references(tree: ast.Module) -> References:
                 declared.add(own_name)
     unbound = names - declared - _GLOBALS if _REFLECTIVE.isdisjoint(names) else set()
     # A variable cannot be called, so `sum(...)` means the built-in even after a node named "sum".
-    return References(frozenset(names - (called & _GLOBALS)), frozenset(unbound), frozenset(declared))
+    return References(
+        frozenset(names - (called & _GLOBALS)), frozenset(unbound), frozenset(declared), frozenset(called)
+    )

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Container, Mapping
+from functools import partial
 from itertools import pairwise
 
 from edgewise.nodes.sandbox.changes import Changes
@@ -16,15 +17,15 @@ _OPERATORS: dict[type, str] = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.L
 _CHANGE_ANYTHING = {"update", "setdefault", "__setitem__"}
 _CHANGE_ITEMS = {"append", "extend", "insert", "pop", "remove", "sort", "reverse"}
 _REFLECTIVE = {"eval", "exec", "globals", "locals", "vars", "getattr"}
+_LEAVES = (ast.Name, ast.Constant, ast.expr_context, ast.cmpop, ast.operator)
 _MASK = re.compile(r"__path_\d+__")
 
 
 def survey(tree: ast.Module, masked: Mapping[str, Path], references: References) -> Survey:
     """The tree is as Monty gets it. `masked` has the path that each variable of ours stands for."""
-    nodes = list(ast.walk(tree))
-    if any(isinstance(node, ast.Name) and node.id in _REFLECTIVE for node in nodes):
+    if not _REFLECTIVE.isdisjoint(references.called | references.names):
         return Survey()
-    surveyor = _Surveyor(masked, references.declared, nodes)
+    surveyor = _Surveyor(masked, references.declared, tree)
     # Code that catches a NameError is asking whether a name exists.
     free_names = () if "NameError" in references.names else references.names
     try:
@@ -34,13 +35,18 @@ def survey(tree: ast.Module, masked: Mapping[str, Path], references: References)
 
 
 class _Surveyor:
-    def __init__(self, masked: Mapping[str, Path], declared: Container[str], nodes: list[ast.AST]) -> None:
-        self._masked, self._declared, self._nodes = masked, declared, nodes
+    def __init__(self, masked: Mapping[str, Path], declared: Container[str], tree: ast.Module) -> None:
+        self._masked, self._declared = masked, declared
+        self._compares: list[ast.Compare] = []
+        self._chains: dict[ast.AST, Path | None] = {}
         self._changes = Changes()
         self._tested: list[ast.expr] = []
         self._accesses: dict[ast.AST, tuple[ast.expr, str]] = {}
+        nodes: list[ast.AST] = list(tree.body)
         for node in nodes:
-            self._note(node)
+            if not isinstance(node, _LEAVES):
+                self._note(node)
+                nodes += ast.iter_child_nodes(node)
 
     def _note(self, node: ast.AST) -> None:
         if isinstance(node, ast.Subscript):
@@ -54,6 +60,8 @@ class _Surveyor:
             self._changes.items = True
         elif isinstance(node, ast.Call):
             self._note_call(node)
+        elif isinstance(node, ast.Compare):
+            self._compares.append(node)
 
     def _note_subscript(self, node: ast.Subscript) -> None:
         key = _key_of(node.slice)
@@ -73,9 +81,10 @@ class _Surveyor:
                 self._accesses[node] = owner, key
 
     def chains(self) -> list[Path]:
-        inner = {owner for node, (owner, _) in self._accesses.items() if self._chain(node)}
+        found = {node: chain for node in self._accesses if (chain := self._chain(node))}
+        inner = {self._accesses[node][0] for node in found}
         continued = {owner.id for owner in inner if isinstance(owner, ast.Name)}
-        chains = [chain for node in self._accesses if node not in inner and (chain := self._chain(node))]
+        chains = [chain for node, chain in found.items() if node not in inner]
         chains += [path for name, path in self._masked.items() if name not in continued]
         return list(map(self._changes.untouched, chains))
 
@@ -83,14 +92,20 @@ class _Surveyor:
         # Code that asks for a value's type may compare it only where the type fits.
         tested = {chain.root for chain in map(self._chain, self._tested) if chain}
         found = []
-        for node in (each for each in self._nodes if isinstance(each, ast.Compare)):
+        for node in self._compares:
             operands = [self._operand(each, tested) for each in (node.left, *node.comparators)]
             for operator, pair in zip(node.ops, pairwise(operands), strict=True):
                 if type(operator) in _OPERATORS and any(isinstance(each, Path) for each in pair):
-                    found.append(Comparison(self._shown(node), _OPERATORS[type(operator)], *pair, in_python=True))
+                    text = partial(self._shown, node)
+                    found.append(Comparison(text, _OPERATORS[type(operator)], *pair, in_python=True))
         return found
 
     def _chain(self, node: ast.AST) -> Path | None:
+        if node not in self._chains:
+            self._chains[node] = self._read_chain(node)
+        return self._chains[node]
+
+    def _read_chain(self, node: ast.AST) -> Path | None:
         if isinstance(node, ast.Name):
             if node.id in self._declared:
                 return None
@@ -101,7 +116,8 @@ class _Surveyor:
         start = None if _has_fallback(owner) else self._chain(owner)
         if not start or start.fallback:
             return None
-        return Path(self._shown(node), start.root, start.by_name, (*start.steps, Step(key, False)))
+        text = f"{start.text}[{key if key.isdecimal() else repr(key)}]"
+        return Path(text, start.root, start.by_name, (*start.steps, Step(key, False)))
 
     def _operand(self, node: ast.expr, tested: Container[str]) -> Operand:
         match node:

@@ -109,7 +109,7 @@ class _Checker:
             paths = [each for each in operands if isinstance(each, Path) and each.steps]
             hints = (hint_for_wrapped(site.follow(replace(p, steps=p.steps[:-1])), p.steps[-1].key) for p in paths)
             hint = "" if ";" in reason else next(filter(None, hints), "")
-            self._report(site, "invalid_comparison", place, f"{comparison.text} {reason}{hint}")
+            self._report(site, "invalid_comparison", place, f"{comparison.text()} {reason}{hint}")
 
     def _report_name(self, site: Site, name: str, place: Place) -> None:
         if any(each.name == name and each.required for each in site.vertex.behaviour.references):

@@ -9,7 +9,6 @@ from edgewise.orchestrator.planning.schemas.wording import in_words
 
 _ORDERINGS = {"<", "<=", ">", ">="}
 _NUMERIC_TEXT = re.compile(r"\s*([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|0[xob][\da-f]+|[-+]?infinity)?\s*", re.IGNORECASE)
-_NOT_FINITE = {"NaN", "Infinity", "-Infinity"}  # A model may store floats so.
 _NEVER_NUMERIC = {"date", "date-time", "time", "duration", "uuid"}
 _NUMERIC = {"number", "boolean"}
 _HOLDERS = {"list", "object"}
@@ -56,8 +55,6 @@ def _can_mean_it(comparison: Comparison, one: Form, other: Form) -> bool:
     if kinds <= _NUMERIC:
         return len(kinds) == 1 or comparison.operator not in ("===", "!==")
     text = one if one.kind == "text" else other
-    if _NOT_FINITE.intersection(text.choices):
-        return True
     converts = not comparison.in_python and comparison.operator not in ("===", "!==")
     return converts and _may_be_numeric(text)
 

@@ -144,7 +144,8 @@ def _validator_class() -> Any:
         def check(validator: Any, limit: Any, value: Any, schema: Schema) -> Any:
             if schema.get("format") == "decimal" and isinstance(value, str) and _formats().conforms(value, "decimal"):
                 value = float(Decimal(value))
-            return standard.VALIDATORS[keyword](validator, limit, value, schema)
+            for error in standard.VALIDATORS[keyword](validator, limit, value, schema):
+                yield jsonschema.ValidationError(error.message.removeprefix(repr(value)))
 
         return check
 

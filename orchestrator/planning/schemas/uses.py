@@ -12,7 +12,8 @@ Operand = Path | Shape
 
 
 class Comparison(NamedTuple):
-    text: str
+    text: Callable[[], str]
+    """Only a fault needs it."""
     operator: str
     left: Operand
     right: Operand
