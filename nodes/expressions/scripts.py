@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Mapping
+from functools import cached_property
 from typing import Any
 
 from edgewise.nodes.attempts.call import NO_OUTPUT, Call
 from edgewise.nodes.errors import ExpressionError
 from edgewise.nodes.expressions.filling import Draft, Filling, Term
-from edgewise.nodes.expressions.pruning import keys_used, may_assign, pruned
+from edgewise.nodes.expressions.pruning import KeyTree, keys_used, may_assign, pruned
 from edgewise.nodes.expressions.terms import Expression
 from edgewise.nodes.sandbox.interface import WITHOUT_OUTPUT, Code, FetchRequest, FetchResponse, Host, MissingPath
 from edgewise.orchestrator.planning.bindings import RESERVED, SUPPLIED
@@ -45,11 +46,18 @@ class Plain(Script):
 class Sandboxed(Script):
     def __init__(self, code: Code, source: str, is_expression: bool, is_python: bool = False) -> None:
         self.code, self._source, self._is_expression = code, source.strip(), is_expression
-        roots = {path.root for path in code.paths if not path.by_name}
-        self.keys_used = {name: keys_used(name, source) for name in code.names | roots}
         # JavaScript that only reads cannot tell a list from an object with the same indexes.
         self._by_index = not is_python and not may_assign(source)
-        self._keys_handed = {name: keys_used(name, source, self._by_index) for name in self.keys_used}
+
+    @cached_property
+    def keys_used(self) -> dict[str, KeyTree]:
+        """Worked out on first use, since it is slow and validation does not need it."""
+        roots = {path.root for path in self.code.paths if not path.by_name}
+        return {name: keys_used(name, self._source) for name in self.code.names | roots}
+
+    @cached_property
+    def _keys_handed(self) -> dict[str, KeyTree]:
+        return {name: keys_used(name, self._source, self._by_index) for name in self.keys_used}
 
     def draft(self, filling: Filling) -> Draft:
         return filling.result(self.value(filling.call), self._source)
