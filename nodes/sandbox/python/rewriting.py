@@ -85,7 +85,10 @@ def _alternatives(node: ast.AST) -> list[ast.AST]:
 
 
 def _statements(tree: ast.AST) -> list[ast.stmt | ast.ExceptHandler]:
-    return [node for node in ast.walk(tree) if isinstance(node, ast.stmt | ast.ExceptHandler)]
+    nodes = [tree]
+    for node in nodes:  # No expression holds a statement, and most of a tree is expressions.
+        nodes += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
+    return [node for node in nodes if isinstance(node, ast.stmt | ast.ExceptHandler)]
 
 
 class _Adapter(ast.NodeTransformer):
