@@ -42,8 +42,8 @@ def test_details_name_the_handle_that_a_node_chose(api):
     assert details_of(api, chain(n("c", "condition", condition="1 > 2"), name="chooses"))["c"]["handles"] == ["false"]
 
 
-@pytest.mark.parametrize(("last", "shown"), [("z", "z"), (None, None), ("z" * 20_000, "absent")], ids=range(3))
-def test_details_give_a_loops_progress_and_last_item(api, last, shown):
+@pytest.mark.parametrize("last", ["z", None, "z" * 20_000], ids=range(3))
+def test_details_give_a_loops_progress_and_last_item(api, last):
     nodes = n("each", "loop", collection=["x", "y", last]), n("a", "set", value=1)
     each = details_of(api, flow(*nodes, edges="each:body>a", name="loops"))["each"]
-    assert (each["progress"], each.get("item", "absent")) == ({"done": 3, "total": 3}, shown)
+    assert (each["progress"], each["item"]) == ({"done": 3, "total": 3}, last)
