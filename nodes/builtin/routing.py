@@ -9,8 +9,11 @@ from edgewise.nodes.attempts.context import Outputs
 from edgewise.nodes.builtin import outputs
 from edgewise.nodes.builtin.fields import CodeField, code_fields, report
 from edgewise.nodes.declaring.types import Params, builtin
+from edgewise.nodes.expressions.compiler import has_expression
+from edgewise.nodes.expressions.terms import Lookup
 from edgewise.orchestrator.models import Closed
 from edgewise.orchestrator.planning.behaviour import Behaviour
+from edgewise.orchestrator.planning.schemas.uses import CaseUse
 
 DEFAULT = "default"
 
@@ -34,6 +37,14 @@ def _describe_switch(behaviour: Behaviour, params: Params) -> None:
     if isinstance(params.get("cases"), str) or any("{{" in handle for handle in handles or ()):
         report(behaviour, "cases", "the cases must be a list whose handles are written out, since edges name them")
     behaviour.handles = None if handles is None else [*handles, DEFAULT]
+    value = behaviour.params.get("value")
+    if handles and isinstance(value, Lookup):
+        cases = [
+            CaseUse(value.path, case["equals"], ("cases", index, "equals"))
+            for index, case in enumerate(params["cases"])
+            if "equals" in case and not has_expression(case["equals"])
+        ]
+        behaviour.uses = [*behaviour.uses, *cases]
 
 
 @builtin("switch", describe=_describe_switch, output=outputs.INPUT)

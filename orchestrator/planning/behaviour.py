@@ -8,7 +8,7 @@ from edgewise.orchestrator.definitions.ir import Config
 from edgewise.orchestrator.definitions.problems import Problem
 from edgewise.orchestrator.errors import Place
 from edgewise.orchestrator.planning.schemas.outputs import ANYTHING, Output
-from edgewise.orchestrator.planning.schemas.uses import CodeUse, PathUse
+from edgewise.orchestrator.planning.schemas.uses import CaseUse, CodeUse, PathUse
 
 Lane = Literal["process", "async"]
 MAIN = "main"
@@ -81,7 +81,7 @@ class Behaviour:
     output: Output = ANYTHING
     params: Mapping[str, Any] = field(default_factory=dict)
     """As they were compiled, if the rules of `output` may need them."""
-    uses: Sequence[PathUse | CodeUse] = ()
+    uses: Sequence[PathUse | CodeUse | CaseUse] = ()
 
     @property
     def is_container(self) -> bool:

@@ -48,6 +48,8 @@ _READING_PARENTS = {
     "throw_statement",
     "unary_expression",
 }
+_AROUND_TARGETS = {"parenthesized_expression", "non_null_expression"}
+_ASSIGNMENTS = {"assignment_expression", "augmented_assignment_expression", "for_in_statement"}
 
 
 @dataclass
@@ -76,7 +78,7 @@ def find_references(root: Node, global_names: Set[str]) -> References:
     uses.pop(OUTSIDE, None)
 
     found = References(set(uses))
-    undeclared = {name for name, places in uses.items() if all(map(_is_read, places))}
+    undeclared = {name for name, places in uses.items() if all(map(is_read, places))}
     found.undeclared = undeclared
     if not has_with and REFLECTIVE.isdisjoint(uses):
         found.unbound = {name for name in undeclared - global_names if not any(map(_may_lack_a_value, uses[name]))}
@@ -90,9 +92,22 @@ def find_references(root: Node, global_names: Set[str]) -> References:
     return found
 
 
-def _is_read(place: Place) -> bool:
-    parent = place.parent.node.type if place.parent else ""
+def is_read(place: Place) -> bool:
+    if not place.parent:
+        return False
+    parent = place.parent.node.type
+    if parent == "pair_pattern":  # The value in `{key: name} = ...` is the name that it binds.
+        return False
+    if parent in _AROUND_TARGETS and _is_assigned(place.parent):
+        return False
     return place.field in _READING_FIELDS or parent in _READING_PARENTS
+
+
+def _is_assigned(place: Place) -> bool:
+    """As in `(name) = 1`."""
+    while place.parent and place.parent.node.type in _AROUND_TARGETS:
+        place = place.parent
+    return place.field == "left" and place.parent is not None and place.parent.node.type in _ASSIGNMENTS
 
 
 def _may_lack_a_value(place: Place) -> bool:

@@ -7,6 +7,7 @@ import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
 LANGUAGE = Language(tree_sitter_typescript.language_typescript())
+_WRAPPERS = ("parenthesized_expression", "non_null_expression")
 
 
 class Place(NamedTuple):
@@ -41,6 +42,12 @@ def walk(root: Node) -> Iterator[Place]:
                 return
             cursor.goto_parent()
             parent = parent.parent
+
+
+def unwrapped(node: Node) -> Node:
+    while node.type in _WRAPPERS and node.named_child_count == 1:
+        node = node.named_children[0]
+    return node
 
 
 def text_of(node: Node) -> str:

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import pairwise
 
 from edgewise.nodes.sandbox.changes import Changes
+from edgewise.nodes.sandbox.python.fresh import FreshValues
 from edgewise.nodes.sandbox.python.references import References
 from edgewise.nodes.sandbox.python.rewriting import RESULTS
 from edgewise.orchestrator.definitions.paths import Path, Step
@@ -39,7 +40,9 @@ class _Surveyor:
         self._masked, self._declared = masked, declared
         self._compares: list[ast.Compare] = []
         self._chains: dict[ast.AST, Path | None] = {}
+        self._sums: list[ast.BinOp] = []
         self._changes = Changes()
+        self._fresh = FreshValues(tree)
         self._tested: list[ast.expr] = []
         self._accesses: dict[ast.AST, tuple[ast.expr, str]] = {}
         nodes: list[ast.AST] = list(tree.body)
@@ -52,22 +55,31 @@ class _Surveyor:
         if isinstance(node, ast.Subscript):
             self._note_subscript(node)
         elif isinstance(node, ast.Attribute):
-            self._changes.anything |= node.attr in _CHANGE_ANYTHING
-            is_a_return = isinstance(node.value, ast.Name) and node.value.id == RESULTS
-            self._changes.items |= node.attr in _CHANGE_ITEMS and not is_a_return
+            self._note_method(node)
         elif isinstance(node, ast.AugAssign):
-            self._changes.anything |= isinstance(node.op, ast.BitOr)
+            self._changes.anything |= isinstance(node.op, ast.BitOr) and node.target not in self._fresh
             self._changes.items = True
         elif isinstance(node, ast.Call):
             self._note_call(node)
         elif isinstance(node, ast.Compare):
             self._compares.append(node)
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+            self._sums.append(node)
+
+    def _note_method(self, node: ast.Attribute) -> None:
+        if node.attr in _CHANGE_ANYTHING:
+            self._changes.anything |= node.value not in self._fresh
+        elif node.attr in _CHANGE_ITEMS:
+            is_a_return = isinstance(node.value, ast.Name) and node.value.id == RESULTS
+            self._changes.items |= not is_a_return and node.value not in self._fresh
 
     def _note_subscript(self, node: ast.Subscript) -> None:
         key = _key_of(node.slice)
         if isinstance(node.ctx, ast.Load):
             if key is not None:
                 self._accesses[node] = node.value, key
+        elif node.value in self._fresh:
+            return
         elif key is None:
             self._changes.anything = True
         else:
@@ -98,6 +110,10 @@ class _Surveyor:
                 if type(operator) in _OPERATORS and any(isinstance(each, Path) for each in pair):
                     text = partial(self._shown, node)
                     found.append(Comparison(text, _OPERATORS[type(operator)], *pair, in_python=True))
+        for total in self._sums:
+            left, right = self._operand(total.left, tested), self._operand(total.right, tested)
+            if isinstance(left, Path) or isinstance(right, Path):
+                found.append(Comparison(partial(self._shown, total), "+", left, right, in_python=True))
         return found
 
     def _chain(self, node: ast.AST) -> Path | None:

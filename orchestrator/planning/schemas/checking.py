@@ -12,15 +12,16 @@ from edgewise.orchestrator.planning.bindings import CAUGHT, RESERVED, SUPPLIED, 
 from edgewise.orchestrator.planning.graph import Graph, Vertex
 from edgewise.orchestrator.planning.layout import Layout
 from edgewise.orchestrator.planning.limits import declared_in, parts_of
-from edgewise.orchestrator.planning.schemas.comparisons import fault_of
+from edgewise.orchestrator.planning.schemas.comparisons import fault_of, fault_of_case
 from edgewise.orchestrator.planning.schemas.documents import shape_of_schema
 from edgewise.orchestrator.planning.schemas.flow import Flow, Site
 from edgewise.orchestrator.planning.schemas.input_schema import faults_of_schema
-from edgewise.orchestrator.planning.schemas.shapes import UNKNOWN, Shape, member
-from edgewise.orchestrator.planning.schemas.uses import CodeUse, Comparison, Operand, PathUse
+from edgewise.orchestrator.planning.schemas.shapes import UNKNOWN, Shape, is_text_of, member
+from edgewise.orchestrator.planning.schemas.uses import CaseUse, CodeUse, Comparison, Operand, PathUse
 from edgewise.orchestrator.planning.schemas.wording import hint_for_missing, hint_for_wrapped, with_keys
 
 _ALWAYS_DEFINED = RESERVED | SUPPLIED
+_FORMATTERS = {"toLocaleString", "toFixed", "toPrecision", "toExponential"}
 _MAX_HINTS = 100  # They are too slow for thousands of faults.
 
 
@@ -60,11 +61,17 @@ class _Checker:
                 self._check_path(site, use.path, place)
                 if use.is_bare and not _is_defined(site, use.path.root):
                     self._report_name(site, use.path.root, place)
-            else:
+            elif isinstance(use, CodeUse):
                 self._check_code(site, use, place)
+            else:
+                self._check_case(site, use, place)
         if site.vertex.key_references:
             for setting, path in _key_paths(site.vertex.node.config):
                 self._check_path(site, path, ("config", setting, "key"))
+
+    def _check_case(self, site: Site, use: CaseUse, place: Place) -> None:
+        if reason := fault_of_case(site.follow(use.path), use.equals):
+            self._report(site, "invalid_comparison", place, f"this case of {{{{{use.path.text}}}}} {reason}")
 
     def _check_code(self, site: Site, use: CodeUse, place: Place) -> None:
         undefined = [name for name in use.unbound if name not in use.own_names and not _is_defined(site, name)]
@@ -91,7 +98,7 @@ class _Checker:
                 return None
             if inner := member(shape, key):
                 shape = inner
-            elif key in inherited:
+            elif key in inherited and not _formats_stored_text(shape, key):
                 return None
             else:
                 hint = hint_for_missing(shape, key) if len(self.problems) < _MAX_HINTS else ""
@@ -123,6 +130,11 @@ class _Checker:
 
     def _report(self, site: Site, code: str, place: Place, message: str) -> None:
         self.problems[Problem(code, ("nodes", site.vertex.position, *place), message)] = None
+
+
+def _formats_stored_text(shape: Shape, key: str) -> bool:
+    """Text has a `toLocaleString` too, but it gives the text back as it is."""
+    return key in _FORMATTERS and is_text_of(shape, "decimal", "date", "date-time")
 
 
 def _is_defined(site: Site, name: str) -> bool:

@@ -1,11 +1,12 @@
-"""Finding comparisons that cannot mean what they say."""
+"""Finding comparisons and sums that cannot mean what they say."""
 
 import re
+from typing import Any
 
 from edgewise.orchestrator.errors import suggest
-from edgewise.orchestrator.planning.schemas.shapes import UNKNOWN, Form, Shape
+from edgewise.orchestrator.planning.schemas.shapes import UNKNOWN, Form, Shape, is_text_of, shape_of_value
 from edgewise.orchestrator.planning.schemas.uses import Comparison
-from edgewise.orchestrator.planning.schemas.wording import in_words
+from edgewise.orchestrator.planning.schemas.wording import hint_for_stored_text, in_words
 
 _ORDERINGS = {"<", "<=", ">", ">="}
 _NUMERIC_TEXT = re.compile(r"\s*([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|0[xob][\da-f]+|[-+]?infinity)?\s*", re.IGNORECASE)
@@ -18,12 +19,16 @@ def fault_of(comparison: Comparison, left: Shape, right: Shape) -> str | None:
     """Why it is a mistake, in words that read on from its text."""
     if left is UNKNOWN or right is UNKNOWN:
         return None
+    if comparison.operator == "+":
+        return _fault_of_sum(left, right, comparison.in_python)
     # Any value may be null, as that of a skipped node is, so null shows nothing.
     pairs = [(one, other) for one in left for other in right if "null" not in (one.kind, other.kind)]
     if comparison.operator in _ORDERINGS:
-        for one, other in pairs:
-            if reason := _ordered_as_text(one, other, comparison.in_python):
-                return reason
+        texts = [(one, other) for one, other in pairs if one.kind == other.kind == "text"]
+        reasons = [_ordered_as_text(one, other, comparison.in_python) for one, other in texts]
+        # A value that may also be plain text may be meant as that.
+        if reasons and all(reasons):
+            return reasons[0]
     if not pairs or any(_can_mean_it(comparison, one, other) for one, other in pairs):
         return None
     one, other = pairs[0]
@@ -32,17 +37,45 @@ def fault_of(comparison: Comparison, left: Shape, right: Shape) -> str | None:
         return f"compares {in_words(left)} with {in_words(right)}, which are never equal{suggest(written[0], known)}"
     if one.kind == other.kind:
         return f"compares two {one.kind}s, which {comparison.operator} does not do by what they hold"
-    return f"compares {in_words(left)} with {in_words(right)}"
+    return f"compares {in_words(left)} with {in_words(right)}{_advice(left, right, comparison.in_python)}"
+
+
+def fault_of_case(value: Shape, equals: Any) -> str | None:
+    """Why a `switch` can never take the case. It compares as `===` does, but lists and objects by what they hold."""
+    written = (Form("text", choices=(equals,)),) if isinstance(equals, str) else shape_of_value(equals)
+    if written[0].kind in _HOLDERS and any(form.kind == written[0].kind for form in value):
+        return None
+    if is_text_of(value, "decimal") and written[0].kind == "number":
+        return f"compares {in_words(value)} with a number; switch on Number() of it"
+    return fault_of(Comparison(str, "===", value, written), value, written)
+
+
+def _advice(left: Shape, right: Shape, in_python: bool) -> str:
+    for text, other in ((left, right), (right, left)):
+        if all(form.kind in ("number", "null") for form in other):
+            return hint_for_stored_text(text, in_python)
+    return ""
+
+
+def _fault_of_sum(left: Shape, right: Shape, in_python: bool) -> str | None:
+    if not is_text_of(left, "decimal") and not is_text_of(right, "decimal"):
+        return None
+    # With any other text, joining is what is meant.
+    if not all(form.kind in ("number", "null") or form.format == "decimal" for form in left + right):
+        return None
+    convert = "Decimal()" if in_python else "Number()"
+    return f"does not add, since a decimal is stored as text; put each decimal in {convert}"
 
 
 def _ordered_as_text(one: Form, other: Form, in_python: bool) -> str | None:
-    if one.kind != "text" or other.kind != "text":
-        return None
     if "decimal" in (one.format, other.format):
         convert = "Decimal()" if in_python else "Number()"
         return f"orders decimals as the text that they are stored as, so 900 is above 5000; put each in {convert}"
     if "duration" in (one.format, other.format):
         return "orders durations as the text that they are stored as, so PT9S is above PT10S"
+    if one.format == other.format == "date-time":
+        convert = "datetime.fromisoformat()" if in_python else "new Date()"
+        return f"orders datetimes as the text that they are stored as, which ignores offsets; put each in {convert}"
     return None
 
 

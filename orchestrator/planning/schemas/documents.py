@@ -68,6 +68,9 @@ class _Reader:
             yield self._follow(schema["$ref"])
         if "type" in schema:
             names = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+            if schema.get("format") == "decimal" and "string" in names:
+                # An input may give a decimal as a number, but code is sound only if it is ready for the text.
+                names = [name for name in names if name not in ("number", "integer")]
             yield either(self._of_type(name, schema) for name in names)
         for keyword in ("anyOf", "oneOf"):
             if keyword in schema:

@@ -23,6 +23,7 @@ from edgewise.orchestrator.planning.schemas.shapes import (
 )
 
 _NO_BINDINGS = Bindings({}, {})
+_CTX = object_with({"attempt": NUMBER, "idempotencyKey": TEXT, "runId": TEXT, "compensatedKey": TEXT})
 
 
 class Flow:
@@ -128,6 +129,8 @@ class Site:
             return self.input
         if name in ("inputs", "$inputs"):
             return list_of(self.input)
+        if name == "ctx":
+            return _CTX
         return self.flow.event if name == "event" else UNKNOWN
 
     def follow(self, path: Path) -> Shape:

@@ -33,6 +33,8 @@ NULL: Shape = (Form("null"),)
 BOOLEAN: Shape = (Form("boolean"),)
 NUMBER: Shape = (Form("number"),)
 TEXT: Shape = (Form("text"),)
+DATE_OBJECT: Shape = (Form("number", format="Date"),)
+"""JavaScript's `new Date()`, which is ordered as its milliseconds are."""
 _SCALARS = {bool: BOOLEAN, int: NUMBER, float: NUMBER, str: TEXT}
 
 
@@ -94,6 +96,12 @@ def _member(form: Form, key: str) -> Shape:
     if not key.isdecimal():
         return ()
     return form.rest or TEXT
+
+
+def is_text_of(shape: Shape, *formats: str) -> bool:
+    """Whether it is always text of one of these formats, unless it is null."""
+    forms = [form for form in shape if form.kind != "null"]
+    return bool(forms) and all(form.kind == "text" and form.format in formats for form in forms)
 
 
 def items_of(shape: Shape) -> Shape:

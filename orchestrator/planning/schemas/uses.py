@@ -1,7 +1,7 @@
 """What a node's params do with values, as far as it can be checked before a run."""
 
 from collections.abc import Callable, Collection, Container, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from edgewise.orchestrator.definitions.paths import Path
 from edgewise.orchestrator.errors import Place
@@ -12,6 +12,8 @@ Operand = Path | Shape
 
 
 class Comparison(NamedTuple):
+    """Or a sum, whose operator is `+`."""
+
     text: Callable[[], str]
     """Only a fault needs it."""
     operator: str
@@ -36,6 +38,14 @@ class PathUse(NamedTuple):
     place: Place
     is_bare: bool = False
     """It stands without braces, so nothing has yet checked that its root exists."""
+
+
+class CaseUse(NamedTuple):
+    """A case of a `switch`."""
+
+    path: Path
+    equals: Any
+    place: Place
 
 
 class CodeUse(NamedTuple):

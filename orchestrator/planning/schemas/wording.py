@@ -3,7 +3,7 @@
 from itertools import islice
 
 from edgewise.orchestrator.errors import near_match
-from edgewise.orchestrator.planning.schemas.shapes import UNKNOWN, Form, Shape
+from edgewise.orchestrator.planning.schemas.shapes import DATE_OBJECT, UNKNOWN, Form, Shape, is_text_of
 
 _SHOWN = 10
 _SEARCHED = 200
@@ -18,6 +18,8 @@ def in_words(shape: Shape) -> str:
 def _form_in_words(form: Form) -> str:
     if form.choices:
         return "the text " + " or ".join(repr(each[:50]) for each in form.choices[:_SHOWN])
+    if form in DATE_OBJECT:
+        return "a Date"
     if form.format:
         return f"a {form.format} that is stored as text"
     return _KINDS.get(form.kind, "text")
@@ -33,6 +35,8 @@ def with_keys(shape: Shape) -> str:
 
 def hint_for_missing(shape: Shape, key: str) -> str:
     """A clause to end a message with."""
+    if key.startswith(("to", "get")) and (advice := hint_for_stored_text(shape)):  # Such as toFixed and getTime.
+        return advice
     members = _members(shape)
     for name, inner in members.items():
         if any(key in form.keys for form in inner):
@@ -41,6 +45,15 @@ def hint_for_missing(shape: Shape, key: str) -> str:
     if match := near_match(key, [*members, "length"] if has_length else members):
         return _hint(match)
     return hint_for_wrapped(shape, key)
+
+
+def hint_for_stored_text(shape: Shape, in_python: bool = False) -> str:
+    """How code gets the value that a text stands for."""
+    if is_text_of(shape, "decimal"):
+        return "; put it in Decimal()" if in_python else "; put it in Number()"
+    if is_text_of(shape, "date", "date-time"):
+        return "; put it in datetime.fromisoformat()" if in_python else "; put it in new Date()"
+    return ""
 
 
 def hint_for_wrapped(shape: Shape, key: str) -> str:
