@@ -56,6 +56,9 @@ def switch(value, equals):
         js("const {[q.name]: _, ...rest} = q; return [_, rest]"),
         js("const {line: input} = q; return input.sku"),
         js("const {other = 1, more: it = 2, line: {sku}, lines: {length}} = q; return [other, it, sku, length]"),
+        js("let\n  total;\nreturn total"),
+        js("return typeof window !== 'undefined' ? document.title : 1"),
+        js("if (typeof window !== 'undefined' && navigator.onLine) { alert(1) }"),
         js("(total) = 1; return total"),
         js("return q instanceof Error ? q.stack : String(q)"),
         js("return Array.isArray(q.line) ? q.line[0] : q.line"),
@@ -89,6 +92,7 @@ def test_sound_code_passes(reader):
     ("reader", "words"),
     [
         (js("const {a: b = missing} = {}; return b"), "unknown_name"),
+        (js("if (typeof window !== 'undefined') { alert(1) } return missing"), "'missing'"),
         (py("def f(a: List[int] = missing): pass"), "'missing'"),
         (js("const by = {}; by[q.name] = 1; return {{q.amount}} > {{q.limit}}"), "Number()"),
         (js("const by = {} as any; for (const l of q.lines) by[l.sku] = 1; return q.amout"), "'amount'"),

@@ -5,7 +5,7 @@ Scopes are not tracked: a name counts as read if it appears at all, and as unbou
 
 import re
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 
 from tree_sitter import Node
@@ -48,6 +48,7 @@ _READING_PARENTS = {
     "throw_statement",
     "unary_expression",
 }
+_ASKS_IF_DEFINED = re.compile(r"""typeof\s+[\w$]+\s*[!=]==?\s*["']undefined["']""")
 _AROUND_TARGETS = {"parenthesized_expression", "non_null_expression"}
 _ASSIGNMENTS = {"assignment_expression", "augmented_assignment_expression", "for_in_statement"}
 
@@ -79,9 +80,11 @@ def find_references(root: Node, global_names: Set[str]) -> References:
 
     found = References(set(uses))
     undeclared = {name for name, places in uses.items() if all(map(is_read, places))}
-    found.undeclared = undeclared
+    # The grammar takes a `let` at the end of a line for a name, and so misses what it declares.
+    if "let" not in uses:
+        found.undeclared = undeclared
     if not has_with and REFLECTIVE.isdisjoint(uses):
-        found.unbound = {name for name in undeclared - global_names if not any(map(_may_lack_a_value, uses[name]))}
+        found.unbound = _unbound(found.undeclared - global_names, uses)
     for name in (undeclared & global_names) - REFLECTIVE:
         found.global_calls += [place.node for place in uses[name] if place.field in ("function", "constructor")]
     for place in uses.get("$node", ()):
@@ -108,6 +111,24 @@ def _is_assigned(place: Place) -> bool:
     while place.parent and place.parent.node.type in _AROUND_TARGETS:
         place = place.parent
     return place.field == "left" and place.parent is not None and place.parent.node.type in _ASSIGNMENTS
+
+
+def _unbound(names: set[str], uses: dict[str, list[Place]]) -> set[str]:
+    probed = {name for name in names if any(map(_may_lack_a_value, uses[name]))}
+    guarded = {branch for name in probed for place in uses[name] for branch in _guarded_by(place)}
+    if not guarded:
+        return names - probed
+    return {name for name in names - probed if any(guarded.isdisjoint(place.ancestors()) for place in uses[name])}
+
+
+def _guarded_by(place: Place) -> Iterator[Node]:
+    """Code behind `typeof window !== "undefined"` is meant for a place that has other globals."""
+    test = place.parent.parent if place.parent else None
+    if not test or not _ASKS_IF_DEFINED.fullmatch(text_of(test.node)):
+        return
+    while test.parent and test.parent.node.type in ("binary_expression", "parenthesized_expression"):
+        test = test.parent
+    yield test.parent.node if test.parent and test.field == "condition" else test.node
 
 
 def _may_lack_a_value(place: Place) -> bool:
