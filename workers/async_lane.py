@@ -34,7 +34,7 @@ from edgewise.workers.isolation import in_own_context
 from edgewise.workers.options import GRACE_SECONDS
 from edgewise.workers.processes import Parent
 from edgewise.workers.programs import Programs, current_programs
-from edgewise.workers.shared_loop import SharedLoop, owner
+from edgewise.workers.shared_loop import SharedLoop, close_for_good, owner
 
 T = TypeVar("T")
 log = logging.getLogger("edgewise.worker")
@@ -150,8 +150,7 @@ class Job:
                 resume, value = coroutine.send, (yield awaited)
             except BaseException as error:
                 resume, value = coroutine.throw, error
-        with suppress(RuntimeError):  # It may ignore this too, but then it has no way to go on.
-            coroutine.close()
+        close_for_good(coroutine)
         raise asyncio.CancelledError
 
     def _cancel(self, call: Call, programs: Programs) -> None:

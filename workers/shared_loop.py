@@ -3,9 +3,11 @@
 import asyncio
 import ctypes
 import time
+from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
+from inspect import iscoroutine
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,6 +16,23 @@ from edgewise.workers.programs import WatchedLoop
 
 owner: ContextVar[int | None] = ContextVar("owner", default=None)
 """The number of the job that the asyncio tasks made in this context work for."""
+
+
+def close_for_good(coroutine: Coroutine[Any, Any, Any]) -> None:
+    """One that ignores this too is never freed.
+
+    Freeing it would run it once more, in any thread. Without a loop each of its awaits fails, so it could spin there.
+    """
+    chain = []
+    awaited: Any = coroutine
+    while iscoroutine(awaited):
+        chain.append(awaited)
+        awaited = awaited.cr_await
+    with suppress(RuntimeError):
+        coroutine.close()
+    for each in chain:
+        if each.cr_frame:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(each))  # A list would let go of it when Python exits.
 
 
 class SharedLoop:
