@@ -117,6 +117,8 @@ export interface NodeSnapshot {
   finishedAt: string | null;
   traceback?: string;
   childId?: string;
+  /** Why it was canceled. */
+  reason?: string;
   /** Its compensation has undone it. */
   compensated?: boolean;
   /** The event that it waits for. */

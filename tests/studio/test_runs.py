@@ -88,6 +88,8 @@ def test_a_run_is_canceled_and_resumed_and_its_events_go_on(page, api, watch):
     button(page, "Cancel run").click()
     expect_run(page, "canceled")
     expect_graph(page, "ask: canceled", "thank: canceled")
+    button(page, "ask: canceled").click()
+    expect(page.get_by_text("the run was canceled", exact=True)).to_be_visible()
     button(page, "Resume").click()
     expect_graph(page, "ask: waiting")
     api.post(f"/api/executions/{run.id}/signals", json={"type": "approved"})

@@ -35,6 +35,7 @@ export function NodeDetails({ node, snapshot, inputs, events, isMasked, onClose 
       <Facts
         facts={{
           Status: <StatusBadge status={snapshot.status} />,
+          "Canceled because": snapshot.reason,
           Compensated: snapshot.compensated && "Its work has been undone.",
           "Waits for": eventType && <code>{eventType}</code>,
           "Waits until": wakeAt && <DateTime time={wakeAt} />,
