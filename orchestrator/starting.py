@@ -161,11 +161,12 @@ class Starter:
             raise InvalidInput(f"the input lacks the key of a limit: {error}") from None
 
     def checked_input(self, version: Version, run_input: bytes) -> bytes:
-        """With the defaults of the workflow's schema. Raises InvalidInput if it does not fit that."""
+        """In the form of the workflow's schema, with its defaults. Raises InvalidInput if it does not fit that."""
         if not (check := self._input_check(version.plan)):
             return run_input
         value = jsontext.decode(reveal(self._live.values.expand(run_input)))
-        return encode_argument(value, "the input") if check.complete(value) else run_input
+        completed = check.completed(value)
+        return run_input if completed is value else encode_argument(completed, "the input")
 
     def _fetch_input_check(self, digest: str) -> "InputCheck | None":
         if not (schema := self._live.plan_field(digest, "input_schema")):

@@ -5,16 +5,19 @@ from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 from pydantic_core import PydanticSerializationError, to_json
 
+from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.jsontext import NotJson, decode
-from edgewise.orchestrator.planning.schemas.documents import ALIASES, IGNORES_OTHER_KEYS, Schema
+from edgewise.orchestrator.planning.schemas.documents import ALIASES, COMPUTED, IGNORES_OTHER_KEYS, READ_AS, Schema
+from edgewise.orchestrator.planning.schemas.scalars import RULES, are_usable
 from edgewise.orchestrator.values.encoding import encode
-from edgewise.orchestrator.values.schemas import paths_read, serializer_of
+from edgewise.orchestrator.values.schemas import paths_read, serializer_of, walk
 
 _BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 _FORM_SETTINGS = {"ser_json_temporal", "ser_json_timedelta", "ser_json_bytes"}
+_TEXT_CHANGES = ("strip_whitespace", "to_lower", "to_upper")
 _EMPTY_VALUES = (list, dict, set, frozenset, tuple, str, int, float, bool)
 
 
@@ -39,6 +42,14 @@ def _schema_of(annotation: Any, generator: type[GenerateJsonSchema]) -> Schema:
 
 class _Stored(GenerateJsonSchema):
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
+
+    def generate(self, schema: Any, mode: JsonSchemaMode = "validation") -> JsonSchemaValue:
+        self._has_computed = self._keeps_computed(schema)
+        return super().generate(schema, mode)
+
+    def _keeps_computed(self, whole: Any) -> bool:
+        """If one class would refuse its computed fields as input, the whole value is stored without any."""
+        return not any(map(_refuses_own_computed, walk(whole)))
 
     def ser_schema(self, schema: Any) -> JsonSchemaValue | None:
         """A serializer that does not say what it returns may return anything. Pydantic's own keep to their types."""
@@ -117,10 +128,12 @@ class _Stored(GenerateJsonSchema):
         for name, field in fields.items():
             if not field.get("serialization_exclude"):  # One that hides from JSON Schema is still stored.
                 described["properties"].setdefault(_stored_key(name, field), {})
-        # These are left out where the type would refuse them as input.
-        computed = [each.get("alias", each["property_name"]) for each in schema.get("computed_fields", ())]
+        computed = _computed_keys(schema)
         for key in computed:
-            described["properties"].setdefault(key, {})
+            if self._has_computed:
+                described["properties"].setdefault(key, {})
+            else:
+                described["properties"].pop(key, None)
         described["required"] = [key for key in described.get("required", ()) if key not in computed]
         return described
 
@@ -131,17 +144,48 @@ class _Stored(GenerateJsonSchema):
 
 
 class _Accepted(_Stored):
+    def _keeps_computed(self, whole: Any) -> bool:
+        return False  # JSON comes without them, or with whatever its sender claims.
+
     def decimal_schema(self, schema: Any) -> JsonSchemaValue:
         bounds = {keyword: float(schema[name]) for name, keyword in _BOUNDS.items() if name in schema}
-        return {"type": ["string", "number"], "format": "decimal", **bounds}
+        return _with_rules({"type": ["string", "number"], "format": "decimal", **bounds}, schema)
+
+    def float_schema(self, schema: Any) -> JsonSchemaValue:
+        return _with_rules(super().float_schema(schema), schema)
+
+    def date_schema(self, schema: Any) -> JsonSchemaValue:
+        return _with_rules_if_text(super().date_schema(schema), schema)
+
+    def datetime_schema(self, schema: Any) -> JsonSchemaValue:
+        return _with_rules_if_text(super().datetime_schema(schema), schema)
+
+    def time_schema(self, schema: Any) -> JsonSchemaValue:
+        return _with_rules_if_text(super().time_schema(schema), schema)
+
+    def timedelta_schema(self, schema: Any) -> JsonSchemaValue:
+        return _with_rules_if_text(super().timedelta_schema(schema), schema)
+
+    def uuid_schema(self, schema: Any) -> JsonSchemaValue:
+        return _with_rules(super().uuid_schema(schema), schema)
+
+    def url_schema(self, schema: Any) -> JsonSchemaValue:
+        if self._config.url_preserve_empty_path:
+            schema = {"preserve_empty_path": True} | schema
+        return _with_rules(super().url_schema(schema), schema)
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:
+        config: Any = self._config.config_dict
+        schema = {rule: config[f"str_{rule}"] for rule in RULES["str"] if config.get(f"str_{rule}")} | schema
         described = super().str_schema(schema)
         try:
             re.compile(described.get("pattern", ""))
         except re.error:  # Pydantic's regular expressions are not Python's.
             del described["pattern"]
-        return described
+            return _with_rules(described, schema)
+        # Lengths and patterns that JSON Schema has already are checked on the changed text.
+        changes = {rule: True for rule in _TEXT_CHANGES if schema.get(rule)}
+        return _with_rules(described, {"type": "str", **changes}) if changes else described
 
     def get_default_value(self, schema: Any) -> Any:
         if _is_constant(schema.get("default_factory")):
@@ -153,15 +197,23 @@ class _Accepted(_Stored):
 
     def _with_fields(self, described: JsonSchemaValue, fields: dict[str, Any], schema: Any) -> JsonSchemaValue:
         described = super()._with_fields(described, fields, schema)
+        if computed := _computed_keys(schema):
+            if self._config.extra == "allow":  # Validation could not tell them from the extra keys.
+                raise InvalidInput(
+                    f"an input cannot have both extra='allow' and the computed field {computed[0]!r}, "
+                    "which only the model could work out; use a plain property, and read it in a node"
+                )
+            described[COMPUTED] = computed
         keys = {_stored_key(name, field) for name, field in fields.items()}
         for name, field in fields.items():
             key = _stored_key(name, field)
             own = described["properties"].get(key)
             if own is None:
                 continue
-            read_from = [name, *(path[0] for path in paths_read(name, field) if len(path) == 1)]
-            if aliases := [each for each in dict.fromkeys(read_from) if each not in keys]:
-                own[ALIASES] = aliases
+            read_from = [path[0] if len(path) == 1 else path for path in paths_read(name, field)]
+            read_from += [each for each in (key, name) if each not in read_from and (each == key or each not in keys)]
+            if read_from != [key]:
+                own[ALIASES] = read_from
             if "default" in own:
                 described["required"] = [each for each in described["required"] if each != key]
             elif field["schema"]["type"] == "default" and key not in described["required"]:
@@ -172,6 +224,33 @@ class _Accepted(_Stored):
         if "properties" in described and "additionalProperties" not in described:
             described[IGNORES_OTHER_KEYS] = True
         return described
+
+
+def _with_rules(described: JsonSchemaValue, schema: Any) -> JsonSchemaValue:
+    rules = {rule: schema[rule] for rule in ("type", *RULES[schema["type"]]) if schema.get(rule) is not None}
+    rules = decode(to_json(rules))
+    if not are_usable(rules):
+        raise InvalidInput(f"the input has a constraint that a schema cannot carry: {rules}")
+    return described | {READ_AS: rules}
+
+
+def _with_rules_if_text(described: JsonSchemaValue, schema: Any) -> JsonSchemaValue:
+    """A model may store its times as numbers."""
+    return _with_rules(described, schema) if described.get("type") == "string" else described
+
+
+def _computed_keys(fields: Any) -> list[str]:
+    return [each.get("alias", each["property_name"]) for each in fields.get("computed_fields", ())]
+
+
+def _refuses_own_computed(schema: Any) -> bool:
+    if schema.get("config", {}).get("extra_fields_behavior") != "forbid":
+        return False
+    while "fields" not in schema or schema["type"] == "dataclass":
+        if "schema" not in schema:
+            return False
+        schema = schema["schema"]
+    return bool(schema.get("computed_fields"))
 
 
 def _stored_key(name: str, field: Any) -> str:

@@ -83,7 +83,7 @@ def test_defaults_are_filled_in(stepper):
         "note": "/w==",
     }
     assert stepper.run(typed(), {"total": "2", "lines": [{"sku": "a"}]}).output == expected
-    assert stepper.run(typed(), Order(total=2, lines=[Line(sku="a")])).output == expected | {"size": 1}
+    assert stepper.run(typed(), Order(total=2, lines=[Line(sku="a")])).output == expected
     output = stepper.run(typed(), {"total": 1, "remark": "YQ==", "ignored": "x" * 10_000}).output
     assert (output["note"], output["lines"], len(output["ignored"])) == ("YQ==", [], 10_000)
     assert stepper.leftovers() == []

@@ -21,7 +21,11 @@ Schema = dict[str, Any]
 IGNORES_OTHER_KEYS = "x-ignoresOtherKeys"
 """As for a model: an input may have further keys, but the workflow is not meant to read them."""
 ALIASES = "x-aliases"
-"""Other keys under which an input may give a property."""
+"""Other keys, or paths, under which an input may give a property."""
+COMPUTED = "x-computed"
+"""Keys that only a model could work out. They are taken out of an input, since nothing vouches for them."""
+READ_AS = "x-readAs"
+"""The type and the rules by which pydantic reads a number or a text, and so finds its stored form."""
 _SCALARS = {"null": NULL, "boolean": BOOLEAN, "integer": NUMBER, "number": NUMBER}
 
 
@@ -60,6 +64,8 @@ class _Reader:
         return next((shape for shape in self._readings(schema) if shape is not UNKNOWN), UNKNOWN)
 
     def _readings(self, schema: Schema) -> Iterator[Shape]:
+        if _is_read_as_decimal(schema):  # It may be given as a number, but a run sees text.
+            yield (Form("text", format="decimal"),)
         if "const" in schema:
             yield _one_of([schema["const"]])
         if "enum" in schema:
@@ -110,6 +116,11 @@ class _Reader:
         if schema.get(IGNORES_OTHER_KEYS):
             return ()
         return self.read(schema.get("additionalProperties"))
+
+
+def _is_read_as_decimal(schema: Schema) -> bool:
+    rules = schema.get(READ_AS)
+    return isinstance(rules, dict) and rules.get("type") == "decimal" and schema.get("type") == ["string", "number"]
 
 
 def _one_of(values: list[Any]) -> Shape:

@@ -7,7 +7,8 @@ from typing import Any
 
 from edgewise.orchestrator.errors import Place, format_place
 from edgewise.orchestrator.jsontext import decode, dumps
-from edgewise.orchestrator.planning.schemas.documents import ALIASES, Schema, referred_to
+from edgewise.orchestrator.planning.schemas.documents import ALIASES, COMPUTED, READ_AS, Schema, referred_to
+from edgewise.orchestrator.planning.schemas.scalars import are_usable
 
 _APPLY_IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 
@@ -49,9 +50,7 @@ def _unusable_parts(root: Schema) -> Iterator[str]:
         parts += DRAFT202012.subresources_of(part)
         if "$dynamicRef" in part or ("$id" in part and part is not root):
             yield "inputSchema cannot have a $dynamicRef or an inner $id; use $defs and $ref"
-        aliases = part.get(ALIASES, [])
-        if not isinstance(aliases, list) or not all(isinstance(each, str) for each in aliases):
-            yield f"{ALIASES} should be a list of keys"
+        yield from _faults_of_own_keywords(part)
         if "$ref" not in part:
             continue
         try:
@@ -66,6 +65,22 @@ def _unusable_parts(root: Schema) -> Iterator[str]:
     ends: set[int] = set()
     for part in parts:
         _walk_in_place(root, part, ends)
+
+
+def _faults_of_own_keywords(part: Schema) -> Iterator[str]:
+    aliases, computed = part.get(ALIASES, []), part.get(COMPUTED, [])
+    if not isinstance(aliases, list) or not all(map(_is_key_or_path, aliases)):
+        yield f"{ALIASES} should be a list of keys, or of paths such as ['fraud', 'score']"
+    if not isinstance(computed, list) or not all(isinstance(each, str) for each in computed):
+        yield f"{COMPUTED} should be a list of keys"
+    if READ_AS in part and not are_usable(part[READ_AS]):
+        yield f"{READ_AS} should be a type and its rules, such as {{'type': 'decimal', 'decimal_places': 2}}"
+
+
+def _is_key_or_path(alias: Any) -> bool:
+    if isinstance(alias, list):
+        return bool(alias) and all(isinstance(step, str | int) for step in alias)
+    return isinstance(alias, str)
 
 
 def _walk_in_place(root: Schema, part: Any, ends: set[int]) -> None:

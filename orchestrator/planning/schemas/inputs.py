@@ -1,9 +1,9 @@
 """Checking a run's input against its workflow's `inputSchema`, and filling in the defaults."""
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -16,13 +16,13 @@ from pydantic import TypeAdapter, ValidationError
 from edgewise.orchestrator.definitions.problems import show, unknown_key
 from edgewise.orchestrator.errors import InvalidInput, format_place
 from edgewise.orchestrator.jsontext import decode
-from edgewise.orchestrator.planning.schemas.documents import ALIASES, Schema, referred_to
+from edgewise.orchestrator.planning.schemas.documents import ALIASES, COMPUTED, READ_AS, Schema
+from edgewise.orchestrator.planning.schemas.rewriting import Rewriter, is_read
+from edgewise.orchestrator.planning.schemas.scalars import read_scalar
 from edgewise.orchestrator.values.masking import mask
 
 _SHOWN_FAULTS = 10
 _FORMATS = {"date": date, "date-time": datetime, "time": time, "duration": timedelta, "uuid": UUID, "decimal": Decimal}
-_Change = Callable[[dict[str, Any], str, Schema], bool]
-"""Takes an object, a key that it lacks, and that key's schema. Returns whether it has added the key."""
 
 
 class InputCheck:
@@ -31,66 +31,21 @@ class InputCheck:
         self._schema.pop("$schema", None)  # It would choose another validator.
         # With a registry of its own, the validator fetches nothing.
         self._validator = _validator_class()(self._schema, registry=referencing.Registry(), format_checker=_formats())
-        self._has_aliases, self._has_defaults = ALIASES.encode() in text, b'"default"' in text
+        self._rewriter = Rewriter(self._schema, lambda value, part: self._validator.evolve(schema=part).is_valid(value))
+        self._normalises = any(keyword.encode() in text for keyword in (ALIASES, COMPUTED, READ_AS))
+        self._has_defaults = b'"default"' in text
 
-    def complete(self, value: Any) -> bool:
-        """Adds the keys that the input may leave out, and returns whether there were any. Raises InvalidInput."""
+    def completed(self, value: Any) -> Any:
+        """As the run is to see it, which is the very same object if the schema changes none. Raises InvalidInput."""
         try:
-            is_renamed = self._has_aliases and self._add(value, self._schema, _from_alias)
+            if self._normalises:
+                value = self._rewriter.normalised(value)
             if errors := list(islice(self._validator.iter_errors(value), _SHOWN_FAULTS)):
                 faults = dict.fromkeys(fault for error in errors for fault in _explained(error))
                 raise InvalidInput(mask(f"the input does not fit the workflow's schema: {'; '.join(faults)}"))
-            is_filled = self._has_defaults and self._add(value, self._schema, _from_default)
+            return self._rewriter.with_defaults(value) if self._has_defaults else value
         except RecursionError:
             raise InvalidInput("the input is nested too deeply to be checked, or a default holds itself") from None
-        return is_renamed or is_filled
-
-    def _add(self, value: Any, schema: Any, change: _Change) -> bool:
-        if not isinstance(schema, dict) or not isinstance(value, dict | list):
-            return False
-        added = [self._add(value, each, change) for each in self._also_applying(value, schema)]
-        if isinstance(value, dict):
-            properties = schema.get("properties", {})
-            lacking = [(key, each) for key, each in properties.items() if key not in value and isinstance(each, dict)]
-            added += [change(value, key, each) for key, each in lacking]
-            others = None if "patternProperties" in schema else schema.get("additionalProperties")
-            added += [self._add(each, properties.get(key, others), change) for key, each in value.items()]
-        else:
-            first = schema.get("prefixItems", [])
-            added += [self._add(item, each, change) for item, each in zip(value, first, strict=False)]
-            added += [self._add(item, schema.get("items"), change) for item in value[len(first) :]]
-        return any(added)
-
-    def _also_applying(self, value: Any, schema: Schema) -> Iterator[Any]:
-        if "$ref" in schema:
-            yield referred_to(self._schema, schema["$ref"])
-        yield from schema.get("allOf", ())
-        choices = [each for each in (*schema.get("anyOf", ()), *schema.get("oneOf", ())) if each != {"type": "null"}]
-        if len(choices) > 1:
-            choices = [each for each in choices if self._validator.evolve(schema=each).is_valid(value)]
-        if choices:  # As pydantic does, it takes the one that knows most of the keys.
-            yield max(choices, key=lambda each: self._keys_known(value, each))
-
-    def _keys_known(self, value: Any, schema: Any) -> int:
-        if not isinstance(schema, dict) or not isinstance(value, dict):
-            return 0
-        if "$ref" in schema:
-            return self._keys_known(value, referred_to(self._schema, schema["$ref"]))
-        return len(value.keys() & schema.get("properties", {}).keys())
-
-
-def _from_alias(value: dict[str, Any], key: str, schema: Schema) -> bool:
-    for alias in schema.get(ALIASES, ()):
-        if alias in value:
-            value[key] = value.pop(alias)
-            return True
-    return False
-
-
-def _from_default(value: dict[str, Any], key: str, schema: Schema) -> bool:
-    if "default" in schema:
-        value[key] = deepcopy(schema["default"])
-    return "default" in schema
 
 
 def _explained(error: Any) -> Iterator[str]:
@@ -135,6 +90,20 @@ def _formats() -> jsonschema.FormatChecker:
     return checker
 
 
+def _check_rules(_validator: Any, rules: Any, value: Any, schema: Schema) -> Iterator[Exception]:
+    try:
+        if is_read(value, schema):
+            read_scalar(value, rules)
+    except ValueError as error:
+        yield jsonschema.ValidationError(str(error))
+
+
+def _check_multiple(validator: Any, step: Any, value: Any, _schema: Schema) -> Iterator[Exception]:
+    """By the digits as they are written. In binary, 19.99 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield jsonschema.ValidationError(f"is not a multiple of {step}")
+
+
 @cache
 def _validator_class() -> Any:
     """Bounds also hold for a decimal that is given as text."""
@@ -150,4 +119,5 @@ def _validator_class() -> Any:
         return check
 
     bounds = {keyword: bound(keyword) for keyword in ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")}
-    return jsonschema.validators.extend(standard, bounds)  # type: ignore[no-untyped-call]
+    keywords = {**bounds, READ_AS: _check_rules, "multipleOf": _check_multiple}
+    return jsonschema.validators.extend(standard, keywords)  # type: ignore[no-untyped-call]
