@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from edgewise.nodes.attempts.clock import Clock
+from edgewise.nodes.attempts.results import as_annotated
 from edgewise.nodes.errors import InvalidOutput
 from edgewise.orchestrator.jsontext import NotJson, decode
 from edgewise.orchestrator.state.claims import Assignment, Claim
@@ -36,6 +37,8 @@ class Stored(bytes):
 def encode_output(value: Any, declared: Codec | None = None) -> bytes:
     if isinstance(value, Stored):
         return value
+    if declared:
+        value = as_annotated(value, declared)
     try:
         return conceal(encode(value, declared))
     except NotJson as error:
