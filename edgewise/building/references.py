@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from edgewise.building.conditions import BRACKETS, Condition, Testable
 from edgewise.building.literals import scalar_code, template_code
+from edgewise.building.mismatches import mismatch
 from edgewise.building.shapes import Shape
 from edgewise.orchestrator.errors import InvalidInput
 
@@ -59,7 +60,11 @@ class Reference(Testable):
         return self._compared(">=", other)
 
     def _compared(self, operator: str, other: object) -> Condition:
-        return Condition(f'$py.compare({_operand(self)}, "{operator}", {_operand(other)})')
+        code = f'$py.compare({_operand(self)}, "{operator}", {_operand(other)})'
+        known = other._shape if isinstance(other, Reference) else other
+        if reason := mismatch(self._shape, known, is_ordering=operator not in ("==", "!=")):
+            raise TypeError(f"{self} {operator} {other!r} {reason}")
+        return Condition(code)
 
     def _truth(self) -> str:
         is_typed = self._shape.kind not in (None, "set")

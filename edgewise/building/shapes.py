@@ -1,9 +1,10 @@
 """What an annotation says about a stored value and its parts, read from pydantic's core schema."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.values.codecs import Codec
 from edgewise.orchestrator.values.schemas import Schema
 
@@ -23,6 +24,8 @@ class Shape:
     schemas: Sequence[Schema] = (_ANY,)
     """The value fits one of them."""
     definitions: Mapping[str, Schema] = field(default_factory=dict)
+    is_input: bool = False
+    """A run's input has no computed fields."""
 
     @classmethod
     def of(cls, codec: Codec | None) -> "Shape":
@@ -35,23 +38,32 @@ class Shape:
     @property
     def kind(self) -> str | None:
         """How the value compares if it is not None. A list, an object and an unknown type have no kind."""
-        kinds = {kind for schema in self._choices() for kind in _kinds(schema)}
+        kinds = {kind for schema in self.choices() for kind in _kinds(schema)}
         if kinds == {"number", "decimal"}:
             return "number"
         return kinds.pop() if len(kinds) == 1 else None
 
     def part(self, key: str | int) -> "Shape":
-        return Shape([part for schema in self._choices() for part in _parts(schema, key)], self.definitions)
+        parts = [part for schema in self.choices() for part in _parts(schema, key)]
+        computed = [each for schema in self.choices() for name, each in _computed_fields(schema) if name == key]
+        if not self.is_input:
+            return replace(self, schemas=parts + computed)
+        if computed and not parts:
+            raise InvalidInput(
+                f"{key!r} is a computed field, which a run's input does not have, since it may arrive as JSON; "
+                "give the input to a node whose param has the model's type, and read the field there"
+            )
+        return replace(self, schemas=parts)
 
     def item(self) -> "Shape":
         """Any one item of a list."""
-        parts = [part for schema in self._choices() for part in _items(schema)]
-        return Shape(parts, self.definitions)
+        parts = [part for schema in self.choices() for part in _items(schema)]
+        return replace(self, schemas=parts)
 
     def in_a_list(self) -> "Shape":
-        return Shape([{"type": "list", "items_schema": each} for each in self.schemas], self.definitions)
+        return replace(self, schemas=[{"type": "list", "items_schema": each} for each in self.schemas])
 
-    def _choices(self) -> Iterator[Schema]:
+    def choices(self) -> Iterator[Schema]:
         """The schemas without their wrappers and unions."""
         waiting, seen = list(self.schemas), set()
         while waiting:
@@ -104,5 +116,8 @@ def _fields(schema: Schema) -> Iterator[tuple[Any, Schema]]:
     named = fields.items() if isinstance(fields, dict) else [(each["name"], each) for each in fields]
     for name, each in named:
         yield each.get("serialization_alias", name), each["schema"]
+
+
+def _computed_fields(schema: Schema) -> Iterator[tuple[Any, Schema]]:
     for each in schema.get("computed_fields", ()):
         yield each.get("alias", each["property_name"]), each["return_schema"]

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Set, ValuesView
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any, NotRequired, TypedDict
 
 from pydantic import BaseModel
 
+from edgewise.nodes.declaring.types import builtin_types
 from edgewise.orchestrator.definitions.durations import PythonDuration, from_python
 from edgewise.orchestrator.errors import InvalidInput
 from edgewise.orchestrator.jsontext import NotJson, decode
@@ -64,6 +66,25 @@ def given(**values: Any) -> dict[str, Any]:
 
 def duration_of(duration: Duration | None, what: str) -> int | str | None:
     return None if duration is None else from_python(duration, what)
+
+
+def with_durations(node_type: str, params: dict[str, Any]) -> dict[str, Any]:
+    """A built-in type that is added by its name takes durations as its own method does."""
+    durations = _duration_params(node_type)
+    return params | {key: duration_of(params[key], f"the param {key!r}") for key in durations if key in params}
+
+
+@cache
+def _duration_params(node_type: str) -> list[str]:
+    declared = builtin_types.get(node_type)
+    if not declared:
+        return []
+    described = declared.signature.model.model_json_schema()["properties"]
+    return [key for key, each in described.items() if _is_duration(each)]
+
+
+def _is_duration(schema: dict[str, Any]) -> bool:
+    return schema.get("format") == "duration" or any(map(_is_duration, schema.get("anyOf", ())))
 
 
 def flow_control(

@@ -1,6 +1,7 @@
 """A definition, with a method for each built-in node type."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast, overload
 
@@ -17,6 +18,7 @@ from edgewise.building.values import (
     duration_of,
     flow_control,
     given,
+    with_durations,
 )
 from edgewise.nodes.attempts.context import Context
 from edgewise.nodes.catalog.known import declared_types
@@ -79,7 +81,7 @@ class Workflow(Mapping[str, Any]):
         )
         self._canvas |= {"nodes": [], "edges": []}
         if input is not None and not isinstance(input, Mapping):
-            self.input = Reference("trigger", Shape.of(codec_of(input)))
+            self.input = Reference("trigger", replace(Shape.of(codec_of(input)), is_input=True))
         self._ids: set[str] = set()
         self._variables = {"err", "canceled"}
 
@@ -119,7 +121,7 @@ class Workflow(Mapping[str, Any]):
         if isinstance(type, str):
             if args:
                 raise TypeError(f"the params of {type!r} need their names")
-            return self._add(Node, id, type, params)
+            return self._add(Node, id, type, with_durations(type, params))
         declared = declaration_of(type)
         params = declared.signature.by_name(args, params)
         for name, value in params.items():
