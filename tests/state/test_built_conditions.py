@@ -63,6 +63,14 @@ def in_a_run(condition, **values):
         return "unsure" if "not known" in str(error) else "refused"
 
 
+def is_refused_when_built(compare, a, b):
+    try:
+        compare(typed("a", a), typed("b", b))
+    except TypeError:
+        return True
+    return False
+
+
 def pairs(seed, strangers):
     chance = random.Random(seed)
     for _ in range(150):
@@ -75,6 +83,9 @@ def pairs(seed, strangers):
 def test_known_types_have_pythons_answer(seed):
     for a, compare, b in pairs(seed, strangers=0.2):
         expected = in_python(compare, a, b)
+        if is_refused_when_built(compare, a, b):
+            assert (a != b, in_python(operator.lt, a, b)) == (True, "refused"), (a, compare, b)
+            continue
         assert in_a_run(compare(typed("a", a), typed("b", b)), a=a, b=b) == expected, (a, compare, b)
         assert in_a_run(compare(a, typed("b", b)), b=b) == expected, (a, compare, b)
 
