@@ -59,11 +59,16 @@ def language_globals() -> frozenset[str]:
 
 
 @cache
-def inherited_keys() -> frozenset[str]:
-    """The methods and other keys that JSON's values have from their prototypes."""
-    kinds = "[Object, Array, String, Number, Boolean, BigInt]"
-    names = quickjs.Context().eval(f"{kinds}.flatMap(kind => Object.getOwnPropertyNames(kind.prototype)).join()")
-    return frozenset(names.split(",")) - {"length"}
+def inherited_keys() -> frozenset[tuple[str, str]]:
+    """The methods and other keys that JSON's values have from their prototypes, each with the kind that has it."""
+    classes = {"object": "Object", "list": "Array", "text": "String", "number": "Number", "boolean": "Boolean"}
+    context = quickjs.Context()
+
+    def keys_of(name: str) -> list[str]:
+        script = f"[Object, {name}].flatMap(each => Object.getOwnPropertyNames(each.prototype)).join()"
+        return [key for key in context.eval(script).split(",") if key != "length"]
+
+    return frozenset((kind, key) for kind, name in classes.items() for key in keys_of(name))
 
 
 class Realm:

@@ -17,7 +17,7 @@ from edgewise.orchestrator.planning.schemas.documents import shape_of_schema
 from edgewise.orchestrator.planning.schemas.flow import Flow, Site
 from edgewise.orchestrator.planning.schemas.input_schema import faults_of_schema
 from edgewise.orchestrator.planning.schemas.shapes import UNKNOWN, Shape, is_text_of, member
-from edgewise.orchestrator.planning.schemas.uses import CaseUse, CodeUse, Comparison, Operand, PathUse
+from edgewise.orchestrator.planning.schemas.uses import CaseUse, CodeUse, Comparison, Inherited, Operand, PathUse
 from edgewise.orchestrator.planning.schemas.wording import hint_for_missing, hint_for_wrapped, with_keys
 
 _ALWAYS_DEFINED = RESERVED | SUPPLIED
@@ -88,17 +88,17 @@ class _Checker:
         for comparison in survey.comparisons:
             self._check_comparison(site, comparison, use.own_names, place)
 
-    def _check_path(self, site: Site, path: Path, place: Place, inherited: Container[str] = ()) -> None:
+    def _check_path(self, site: Site, path: Path, place: Place, inherited: Inherited = ()) -> None:
         if path.steps and (message := self._missing_key(site.root(path.root, path.by_name), path, inherited)):
             self._report(site, "unknown_field", place, message)
 
-    def _missing_key(self, shape: Shape, path: Path, inherited: Container[str] = ()) -> str | None:
+    def _missing_key(self, shape: Shape, path: Path, inherited: Inherited = ()) -> str | None:
         for key, _ in path.steps:
             if shape is UNKNOWN:
                 return None
             if inner := member(shape, key):
                 shape = inner
-            elif key in inherited and not _formats_stored_text(shape, key):
+            elif any((form.kind, key) in inherited for form in shape) and not _formats_stored_text(shape, key):
                 return None
             else:
                 hint = hint_for_missing(shape, key) if len(self.problems) < _MAX_HINTS else ""

@@ -22,6 +22,10 @@ class Comparison(NamedTuple):
     in_python: bool = False
 
 
+Inherited = Container[tuple[str, str]]
+"""Kinds of value, each with a key that it has from the language, such as that of a method."""
+
+
 class Survey(NamedTuple):
     """What a sandbox finds in code. It leaves out whatever the code itself may define or change."""
 
@@ -29,8 +33,7 @@ class Survey(NamedTuple):
     comparisons: Sequence[Comparison] = ()
     free_names: Container[str] = ()
     """The names whose values must come from outside."""
-    inherited: Container[str] = ()
-    """The keys that values have from the language, such as those of methods."""
+    inherited: Inherited = ()
 
 
 class PathUse(NamedTuple):
