@@ -45,6 +45,9 @@ from edgewise.workers.receiving import finish_receiving, receive_in_batches
 from edgewise.workers.sharing import Sharing
 from edgewise.workers.task import NodeTask, RuntimeFor
 
+_ASYNC_OBJECTS_PER_COLLECTION = 5000
+"""At Python's default, the collector spends a tenth of the lane's time on the objects of nodes that still wait."""
+
 
 def build_worker(options: WorkerOptions, lane: Lane, name: str, parent: Parent, project: Project) -> Any:
     # A task holds a result that would be lost if it gave up on Redis. The main process must not stall, so it does.
@@ -158,6 +161,8 @@ def main() -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Having a receiver keeps Celery from doing it.
     signals.worker_ready.connect(lambda **_: parent.report(), weak=False)
     warnings.simplefilter("ignore", SecurityWarning)  # It is about root and pickle, which this app does not accept.
+    if lane == "async":
+        gc.set_threshold(_ASYNC_OBJECTS_PER_COLLECTION)
     try:
         current_rule()
         hide_from_their_handlers()

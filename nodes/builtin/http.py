@@ -77,7 +77,7 @@ async def request(
     if default_type and not content_type:
         pairs.append(("content-type", default_type))
     answer = await client.send(method, _with_query(url, query_params), pairs, content)
-    raise_for_status(answer, client.label(answer.response.request))
+    raise_for_status(answer)
     return to_output(answer)
 
 

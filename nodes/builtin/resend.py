@@ -93,5 +93,5 @@ async def send_email(
     url = f"{os.environ.get(URL_SETTING, 'https://api.resend.com').rstrip('/')}/emails"
     answer = await client.send("POST", url, headers, body)
     # That conflict means that an earlier attempt is still being sent.
-    raise_for_status(answer, f"POST {url}", may_pass=b"concurrent_idempotent_requests" in answer.body)
+    raise_for_status(answer, may_pass=b"concurrent_idempotent_requests" in answer.body)
     return to_output(answer)["body"]

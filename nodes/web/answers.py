@@ -33,13 +33,13 @@ class HttpError(Exception):
         self.retry_after = retry_after
 
 
-def raise_for_status(answer: "Answer", request_label: str, may_pass: bool = False) -> None:
+def raise_for_status(answer: "Answer", may_pass: bool = False) -> None:
     """`may_pass` has the failure retried whatever its status."""
     status = answer.response.status_code
     if status < 400:
         return
     excerpt = mask(answer.body[:65_536].decode(errors="replace")).strip()[:_EXCERPT]
-    message = f"{request_label} answered {status} {answer.response.reason_phrase}{excerpt and ': '}{excerpt}"
+    message = f"{answer.label} answered {status} {answer.response.reason_phrase}{excerpt and ': '}{excerpt}"
     wait = min(_retry_after(answer.response.headers.get("retry-after", "")), _LONGEST_RETRY_AFTER)
     raise HttpError(message, wait if status in (408, 429) or status >= 500 or may_pass else None)
 

@@ -23,6 +23,10 @@ class Answer(NamedTuple):
     response: httpx2.Response
     body: bytes
 
+    @property
+    def label(self) -> str:
+        return label(self.response.request)
+
 
 class _Client(httpx2.AsyncClient):
     def _redirect_method(self, request: httpx2.Request, response: httpx2.Response) -> str:
