@@ -162,7 +162,8 @@ def test_the_client_loads_no_server_sandbox_exporter_or_worker():
     )  # It connects on first use.
     unwanted = {
         *("edgewise.server", "fastapi", "starlette", "uvicorn"),
-        *("edgewise.nodes.sandbox", "quickjs", "pydantic_monty", "tree_sitter", "jsmeld"),
+        *("edgewise.nodes.sandbox.javascript", "edgewise.nodes.sandbox.python"),  # Their interface needs no library.
+        *("quickjs", "pydantic_monty", "tree_sitter", "jsmeld", "ada_url"),
         *("edgewise.export", "edgewise.workers", "celery", "kombu", "django", "sqlalchemy", "httpx2"),
     }
     assert ("edgewise.client" in loaded, loaded & unwanted) == (True, set())
